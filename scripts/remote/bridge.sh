@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# Writes the bridge network's files and applies its routes.
+declare -g AWAIT_PROXY
+
+write_files
+# Enabling also makes systemd read the unit again.
+if [[ $(systemctl show k8s-cluster-routes -p NeedDaemonReload) == *yes ]] || ! systemctl -q is-enabled k8s-cluster-routes; then
+  systemctl -q enable k8s-cluster-routes
+fi
+systemctl restart k8s-cluster-routes || {
+  journalctl -q -u k8s-cluster-routes -n 5 -o cat
+  fail "cannot set the routes to the other nodes' pods"
+}
+clear_flag restart-k8s-cluster-routes
+
+# A pod that starts before kube-proxy's first rules, as CoreDNS would, loses 30 s on a dead connection.
+if [[ -n $AWAIT_PROXY ]]; then
+  deadline=$((SECONDS + 20))
+  synced=$'\nkubeproxy_sync_proxy_rules_last_timestamp_seconds(\\{ip_family="IPv4"\\})? [1-9]'
+  until is_running kube-proxy && [[ $(http_get 10249 /metrics) =~ $synced ]] || ((SECONDS > deadline)); do sleep 0.1; done
+fi

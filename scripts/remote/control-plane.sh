@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# Gives one control-plane component its new settings, and the old ones back if it does not come up:
+# with the API server down, no later run could even read the cluster.
+declare -g CONFIG COMPONENT NEW_NAMES
+declare -ga PHASE
+
+manifest=/etc/kubernetes/manifests/$COMPONENT.yaml
+pki=/etc/kubernetes/pki
+changed=("$manifest")
+[[ -z $NEW_NAMES ]] || changed+=("$pki"/apiserver.{crt,key})
+declare -A copies=()
+for path in "${changed[@]}"; do
+  copies[$path]=$(backup_path "$path")
+  cp -p "$path" "${copies[$path]}"
+done
+
+put_back() {
+  for path in "${changed[@]}"; do
+    cp -p "${copies[$path]}" /etc/kubernetes/.restored && mv /etc/kubernetes/.restored "$path"
+  done
+}
+
+# The kubelet names a static pod's log folder after its manifest, and starts it only once the old pod is gone.
+newest_log() {
+  # shellcheck disable=SC2012 # the names are the kubelet's
+  ls -t /var/log/pods/kube-system_"$COMPONENT"-*/"$COMPONENT"/*.log 2>/dev/null | sed -n 1p || true
+}
+
+await_new_pod() {
+  local log deadline=$((SECONDS + 180))
+  while ((SECONDS < deadline)); do
+    log=$(newest_log)
+    if [[ -n $log && ${log%/*} != "${old_log%/*}" ]]; then
+      if is_healthy "$COMPONENT"; then return; fi
+      [[ ${log##*/} == [01].log ]] || break
+    fi
+    sleep 0.3
+  done
+  sleep 1 # for its last words
+  [[ -z $log ]] || { grep -m 1 'unknown flag' "$log" || tail -n 3 "$log"; } | cut -d ' ' -f 4-
+  return 1
+}
+
+run_phase() {
+  printf '%s' "$CONFIG" | kubeadm init phase "$@" --config /dev/stdin ||
+    fail "kubeadm rejects the new configuration" "mend the file given with --kubeadm-config"
+}
+
+old_log=$(newest_log)
+trap put_back EXIT
+if [[ -n $NEW_NAMES ]]; then
+  # The API server loads a new certificate by itself.
+  rm "$pki"/apiserver.{crt,key}
+  run_phase certs apiserver
+fi
+run_phase "${PHASE[@]}"
+if ! cmp -s "$manifest" "${copies[$manifest]}" && ! await_new_pod; then
+  put_back
+  progress "put the old settings of $COMPONENT back"
+  deadline=$((SECONDS + 180))
+  until is_healthy "$COMPONENT" || ((SECONDS > deadline)); do sleep 0.5; done
+  fail "$COMPONENT did not come up with the new settings, and has its old ones again"
+fi
+trap - EXIT
+sync "${changed[@]}"
+write_files

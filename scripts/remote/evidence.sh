@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# The few lines that say why a node is unwell. Only parts that are in trouble are quoted.
+set +e
+
+journal() { journalctl -q -u "$1" --since -10min -n 300 -o cat 2>/dev/null; }
+
+decisive_lines() {
+  local unit state component log
+  for unit in containerd kubelet; do
+    state=$(systemctl show "$unit" -p SubState --value)
+    [[ $(systemctl show "$unit" -p LoadState --value) != not-found ]] || continue
+    [[ $unit != kubelet || -e /var/lib/kubelet/config.yaml ]] || continue
+    if [[ $state == dead ]]; then
+      echo "$unit is stopped"
+    elif [[ $state != running ]]; then
+      echo "$unit is not running ($state)"
+      journal "$unit" | grep -iE 'command failed|^error|^containerd: |level=fatal|failed to (load|run)|failed at step' |
+        tail -n 1 | sed "s/^/$unit: /"
+    elif [[ $unit == containerd ]]; then
+      journalctl -q "_PID=$(systemctl show containerd -p MainPID --value)" -b -o cat |
+        grep -E 'failed to load plugin.*cri' | tail -n 1 | sed 's/^/containerd: /'
+    else
+      journal kubelet | tail -n 30 | grep -E '^E[0-9]{4}' | sed 's/^[^]]*] //' | awk '!seen[substr($0, 1, 40)]++' |
+        tail -n 3 | sed 's/^/kubelet: /'
+    fi
+  done
+  for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+    [[ -e /etc/kubernetes/manifests/$component.yaml ]] || continue
+    if is_running "$component" && (($(restarts_of "$component") < 2)); then continue; fi
+    # shellcheck disable=SC2012 # the names are the kubelet's
+    log=$(ls -t /var/log/pods/kube-system_"$component"-*/"$component"/*.log 2>/dev/null | head -n 1)
+    if [[ -z $log ]]; then
+      echo "$component never started"
+    else
+      { grep -m 1 -E 'flag provided but not defined|unknown flag' "$log" || tail -n 2 "$log"; } |
+        cut -d ' ' -f 4- | grep . | sed "s/^/$component: /"
+    fi
+  done
+  df -Pk /var/lib/kubelet /var/lib/containerd 2>/dev/null | awk 'NR > 1 && $4 < 10240 {print $6 ": no space left on device"}'
+}
+
+result lines decisive_lines || true

@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Makes this host a master. It looks again first, since another run may have done so.
+declare -g STATE CONFIG TOKEN_ID RECORD private
+declare -ga LAST_OBJECTS
+
+[[ $(node_state) != master ]] || exit 0
+[[ $(node_state) != worker ]] || fail "the host has become a worker of some cluster meanwhile"
+
+# With the last things that kubeadm makes in place, the cluster may be in use.
+if [[ -e $STATE/initialising && ! -e $STATE/resetting ]] &&
+  KUBECTL_SECONDS=5 admin -n kube-system get "${LAST_OBJECTS[@]}" >/dev/null 2>&1; then
+  echo "kubeadm init had already finished"
+else
+  clear_the_way init
+  printf '%s' "$CONFIG" >"$private/init.yaml"
+  # The CA comes first, so that the flag can say which attempt it is about.
+  if ! kubeadm init phase certs ca --config "$private/init.yaml"; then
+    fail "kubeadm cannot make the cluster's CA" "mend --kubeadm-config, or the CA in /etc/kubernetes/pki"
+  fi
+  sync /etc/kubernetes/pki/ca.*
+  set_flag initialising "$(</etc/kubernetes/pki/ca.crt)"
+  supervised_kubeadm init --config "$private/init.yaml" --skip-token-print
+fi
+admin -n kube-system delete secret --ignore-not-found --wait=false "bootstrap-token-$TOKEN_ID"
+printf '%s' "$RECORD" | admin apply --server-side -f -
+clear_flag initialising

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Joins this host as a worker, or with KEYS as a master. It looks again first, since another run may have done so.
+declare -g CONFIG DISCOVERY BOOTSTRAP DOUBT_TOKEN CA API_HOST API_PORT TAKE_OVER KEYS private
+
+state=$(node_state)
+if [[ $state == master ]]; then
+  [[ -n $KEYS && $(</etc/kubernetes/pki/ca.crt) == "$CA" ]] || fail "the host has become a master meanwhile"
+  exit 0
+fi
+if [[ $state == worker ]]; then
+  [[ $(</etc/kubernetes/pki/ca.crt) != "$CA" ]] || exit 0
+  [[ -n $TAKE_OVER ]] || fail "the host has joined another cluster meanwhile"
+fi
+
+require_api_port "$API_HOST" "$API_PORT"
+printf '%s' "$DISCOVERY" >"$private/discovery.conf"
+if [[ -n $DOUBT_TOKEN ]]; then
+  printf '%s' "$BOOTSTRAP" >"$private/bootstrap.conf"
+  answer=$(within 20 kubectl --kubeconfig "$private/bootstrap.conf" get --raw /version 2>&1) || true
+  [[ $answer != *@(Unauthorized|'must be logged in')* ]] ||
+    fail "the cluster refuses the token: it has expired, or was deleted" "make a new one with: k8s-cluster token"
+fi
+
+clear_the_way join
+set_flag joining
+if [[ -n $KEYS ]]; then
+  set_flag initialising "$CA"
+  mkdir -p /etc/kubernetes/pki
+  printf '%s\n' "$KEYS" | base64 -d | tar -xz -C /etc/kubernetes/pki
+fi
+printf '%s' "$CONFIG" >"$private/join.yaml"
+supervised_kubeadm join --config "$private/join.yaml"
+clear_flag joining
+clear_flag initialising

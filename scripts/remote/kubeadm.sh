@@ -1,0 +1,66 @@
+# shellcheck shell=bash
+# What init and join share. Sent ahead of either.
+declare -g STATE NODE_NAME OWES_HOOK
+
+# Files that hold a token live in memory, and only as long as the step.
+private=/run/k8s-cluster.private
+rm -rf "$private"
+install -d -m 700 "$private"
+trap 'rm -rf "$private"' EXIT
+
+# Leaves the host as kubeadm wants it, and loses nothing that the user put there.
+clear_the_way() {
+  local file
+  mkdir -p "$STATE"
+  if [[ $(node_state) != fresh ]]; then
+    progress "clear what an earlier cluster or attempt left"
+    back_up /etc/kubernetes
+    if [[ ! -e $STATE/own-files.tar && -s $STATE/own-files ]]; then
+      (umask 077 && tar -cf "$STATE/own-files.part" -P --ignore-failed-read --null -T "$STATE/own-files")
+      sync "$STATE/own-files.part" && mv "$STATE/own-files.part" "$STATE/own-files.tar"
+    fi
+    wipe_node keep-etcd
+    progress "run kubeadm $1"
+  else
+    # A `kubeadm reset` by hand leaves these.
+    for file in /etc/cni/net.d/10-{calico,flannel,k8s-cluster}.conflist; do
+      if [[ -e $file && -d /var/lib/cni ]]; then remove_pod_network; fi
+    done
+    rm -rf /var/log/pods/kube-system_*
+  fi
+  if [[ -e $STATE/own-files.tar ]]; then tar -xpPf "$STATE/own-files.tar" && rm "$STATE/own-files.tar"; fi
+  # Such as a CA or static pods of the user's own, which must outlive a failed attempt.
+  find /etc/kubernetes/{pki,manifests} /var/lib/kubelet /etc/cni/net.d -xdev ! -type d -print0 \
+    >"$STATE/own-files" 2>/dev/null || true
+}
+
+hopeless() {
+  local component
+  if kubelet_is_crashing; then echo "the kubelet keeps crashing" && return; fi
+  for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
+    if (($(restarts_of "$component") >= 3)); then echo "$component keeps crashing" && return; fi
+  done
+}
+
+# Runs kubeadm, and stops it once its four-minute waits can no longer end well.
+supervised_kubeadm() {
+  local kubeadm
+  set_flag node-name "$NODE_NAME"
+  [[ -z $OWES_HOOK ]] || set_flag after-join
+  clear_flag after-reset
+  clear_flag former-node
+  write_files
+  systemctl stop kubelet
+  clear_flag restart-kubelet
+  kubeadm "$@" &
+  kubeadm=$!
+  while sleep 2; do
+    reason=$(hopeless)
+    if [[ -n $reason ]]; then frame fail "$reason" && kill "$kubeadm"; fi
+  done 9>&- &
+  wait "$kubeadm" 2>/dev/null || fail "kubeadm $1 failed"
+  find /etc/kubernetes /var/lib/kubelet -maxdepth 3 -name pods -prune -o \( -type f -o -type d \) -exec sync {} + ||
+    true # a file may vanish meanwhile
+  rm -f "$STATE/own-files"
+  value kubelet-started "$(kubelet_started)"
+}

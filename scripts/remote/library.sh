@@ -1,0 +1,142 @@
+# shellcheck shell=bash
+# Helpers that several steps share. Sent once, with the session.
+declare -g STATE TOKENS
+declare -ga FILE_PATHS FILE_TEXTS FILE_MODES FILE_SERVICES
+
+has() { command -v "$1" >/dev/null; }
+
+# Without --foreground, timeout would leave the step's process group.
+within() { timeout --foreground -k 2 "$@"; }
+
+# A master asks its own API server, which answers when the shared endpoint does not.
+# The time limit is outside kubectl, because --request-timeout does not cover connecting.
+admin() {
+  local manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
+  local -a own=()
+  if [[ -f $manifest && $(<"$manifest") =~ advertise-address.endpoint:\ ([0-9.:]+) ]]; then
+    own=(--server "https://${BASH_REMATCH[1]}")
+  fi
+  # Collecting garbage is a good part of a short kubectl's time.
+  GOGC=400 within "${KUBECTL_SECONDS:-20}" kubectl --kubeconfig "/etc/kubernetes/${IDENTITY:-admin}.conf" "${own[@]}" "$@"
+}
+
+revoke_tokens() {
+  local -a ids
+  mapfile -t ids <"$TOKENS"
+  admin -n kube-system delete secret --ignore-not-found --wait=false "${ids[@]/#/bootstrap-token-}" &&
+    rm -f "$TOKENS"
+}
+
+# require_api_port ADDRESS PORT: fails in seconds where kubeadm would try for five minutes.
+require_api_port() {
+  local attempt reason
+  for attempt in 1 2 3; do
+    # shellcheck disable=SC2016
+    if reason=$(within 3 bash -c ': >"/dev/tcp/$0/$1"' "$1" "$2" 2>&1); then return; fi
+    ((attempt == 3)) || sleep 1
+  done
+  reason=${reason##*: }
+  fail "cannot reach the API server at $1 port $2: ${reason:-no answer}" \
+    "open TCP port $2 on the master and on the way to it, or pick another network with --node-network"
+}
+
+# http_get PORT PATH, on loopback; not every host has curl.
+http_get() {
+  # shellcheck disable=SC2016
+  within 3 bash -c 'exec 3<>"/dev/tcp/127.0.0.1/$0" && printf "GET %s HTTP/1.0\r\n\r\n" "$1" >&3 && cat <&3' \
+    "$1" "$2" 2>/dev/null
+}
+
+# Flags survive a power cut, so an unfinished change is always seen by the next run.
+set_flag() {
+  mkdir -p "$STATE"
+  printf '%s' "${2:-}" >"$STATE/$1"
+  sync "$STATE/$1" "$STATE"
+}
+
+clear_flag() {
+  [[ -e $STATE/$1 ]] || return 0
+  rm "$STATE/$1"
+  sync "$STATE"
+}
+
+# Prints fresh, partial, worker or master. Only a flag of our own can make a master count as partial,
+# and the flag of an init only while the host has that init's CA: the user may since have made a cluster by hand.
+node_state() {
+  local etc=/etc/kubernetes
+  if [[ -e $STATE/resetting ]] ||
+    [[ -e $STATE/initialising && (! -s $etc/pki/ca.crt || $(<"$STATE/initialising") == "$(<"$etc/pki/ca.crt")") ]]; then
+    echo partial
+  elif [[ -e $etc/admin.conf || -e $etc/manifests/kube-apiserver.yaml || -e /var/lib/etcd/member ]]; then
+    echo master
+  elif [[ ! -e $STATE/joining && -s $etc/kubelet.conf && -s $etc/pki/ca.crt ]]; then
+    echo worker
+  elif [[ -e $STATE/joining || -e $etc/kubelet.conf || -e $etc/bootstrap-kubelet.conf ]]; then
+    echo partial
+  else
+    echo fresh
+  fi
+}
+
+# When the running kubelet started, by this host's clock; nothing if none runs.
+kubelet_started() {
+  local unit
+  unit=$(systemctl show kubelet -p SubState -p ExecMainStartTimestamp 2>/dev/null) || return 0
+  [[ $unit == *SubState=running* && $unit =~ Timestamp=([^$'\n']+) ]] || return 0
+  date -d "${BASH_REMATCH[1]}" +%s
+}
+
+# The place, unique to this moment, where a copy of a path is kept.
+backup_path() {
+  local folder
+  printf -v folder '%s/backup/%(%Y%m%dT%H%M%S)T.%s' "$STATE" -1 "$RANDOM"
+  mkdir -p "$folder${1%/*}"
+  chmod 700 "$STATE/backup"
+  printf '%s\n' "$folder$1"
+}
+
+back_up() {
+  local copy
+  [[ -e $1 ]] || return 0
+  copy=$(backup_path "$1")
+  cp -pRL "$1" "$copy"
+  echo "kept the old $1 as $copy"
+}
+
+# Writes the step's files; an empty mode removes one. A changed file flags its service for a restart.
+write_files() {
+  local index path mode
+  for index in "${!FILE_PATHS[@]}"; do
+    path=${FILE_PATHS[index]} mode=${FILE_MODES[index]}
+    if [[ -z $mode && ! -e $path ]]; then continue; fi
+    if [[ -n $mode && -f $path && $(<"$path")$'\n' == "${FILE_TEXTS[index]}" ]]; then continue; fi
+    [[ -z ${FILE_SERVICES[index]} ]] || set_flag "restart-${FILE_SERVICES[index]}"
+    back_up "$path"
+    if [[ -z $mode ]]; then
+      rm "$path"
+    else
+      install -D -m "$mode" /dev/null "$path.new~"
+      printf '%s' "${FILE_TEXTS[index]}" >"$path.new~"
+      sync "$path.new~"
+      mv "$path.new~" "$path"
+    fi
+  done
+}
+
+# The highest restart number among a control-plane component's logs; -1 if it never started.
+restarts_of() {
+  local log highest=-1
+  for log in /var/log/pods/kube-system_"$1"-*/"$1"/*.log; do
+    log=${log##*/} log=${log%.log}
+    if [[ $log =~ ^[0-9]+$ ]] && ((log > highest)); then highest=$log; fi
+  done
+  echo "$highest"
+}
+
+is_running() { grep -qsx "${1:0:15}" /proc/[0-9]*/comm; }
+
+kubelet_is_crashing() {
+  local unit
+  unit=$(systemctl show kubelet -p SubState -p NRestarts)
+  [[ $unit == *SubState=auto-restart* && $unit != *NRestarts=0* ]]
+}

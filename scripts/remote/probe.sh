@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Reads everything that the checks and the plan need. Changes nothing.
+declare -g STATE LOGIN_USER AT_REST
+declare -ga PATHS TOOLS SYSCTLS
+set +e
+
+# cloud-init may yet change the name, the network or the packages. A run that it started must not wait for it.
+if [[ -n $AT_REST && -d /run/cloud-init && $(node_state) == fresh ]] && ! grep -q /cloud- /proc/self/cgroup &&
+  [[ $(systemctl list-jobs --no-legend cloud-final.service) == *cloud-final* ]]; then
+  frame locked cloud-init
+  exit 75
+fi
+
+present() { if "${@:2}"; then value "$1" yes; fi; }
+file() { if [[ -f $1 ]]; then value "file:$1" "$(<"$1")"; fi; }
+
+value hostname "$(</proc/sys/kernel/hostname)"
+value architecture "$(uname -m)"
+value boot-id "$(</proc/sys/kernel/random/boot_id)"
+value network-namespace "$(readlink /proc/self/ns/net)"
+value cpus "$(nproc)"
+value disk "$(df -Pk /var/lib)"
+state=$(node_state)
+value state "$state"
+value libc "$(getconf GNU_LIBC_VERSION 2>/dev/null)"
+present systemd test -d /run/systemd/system
+present container test -e /run/systemd/container
+present docker has dockerd
+present network-manager test -d /run/NetworkManager
+present bridge-netfilter test -d /proc/sys/net/bridge
+present swap-in-fstab grep -qsE '^[^#[:space:]]+[[:space:]]+[^[:space:]]+[[:space:]]+swap[[:space:]]' /etc/fstab
+if [[ -f /sys/fs/cgroup/cgroup.controllers ]]; then
+  value cgroup2 "$(</sys/fs/cgroup/cgroup.controllers)"
+else
+  present cgroup1-memory test -e /sys/fs/cgroup/memory/memory.limit_in_bytes
+fi
+if has ufw && grep -qsx ENABLED=yes /etc/ufw/ufw.conf; then
+  value firewall ufw
+elif has firewall-cmd && systemctl -q is-active firewalld; then
+  value firewall firewalld
+fi
+if has ip; then
+  result addresses ip -4 -j address show up scope global
+  result routes ip -4 -j route show
+fi
+# Naming a port's program reads every process, so ssh's port alone is not worth it.
+if has ss && [[ -n $(ss -Hltn 'sport != 22') ]]; then result listening ss -Hltnp; fi
+
+found=()
+for tool in "${TOOLS[@]}"; do
+  if has "$tool"; then found+=("$tool"); fi
+done
+value tools "${found[*]}"
+for path in "${PATHS[@]}" "${SYSCTLS[@]/#//proc/sys/}"; do file "$path"; done
+flags=("$STATE"/*)
+value flags "${flags[*]##*/}"
+# These cost a third of the probe, and a fresh host has nothing to show.
+if [[ $state != fresh ]] || has containerd || has kubelet || has keepalived; then
+  result units systemctl show containerd kubelet keepalived k8s-cluster-routes -p Id -p SubState -p UnitFileState -p ExecStart
+  value kubelet-started "$(kubelet_started)"
+fi
+
+# A stamp lists the files that this tool installed, with their sizes, which a power cut would spoil.
+for component in containerd runc cni-plugins crictl kubeadm kubelet kubectl; do
+  if [[ -f $STATE/installed/$component ]]; then
+    mapfile -t stamp <"$STATE/installed/$component"
+    sized=("${stamp[@]:1}")
+    if ((${#sized[@]})) && [[ $(stat -c '%s %n' "${sized[@]#* }" 2>&1) == "$(printf '%s\n' "${sized[@]}")" ]]; then
+      value "installed:$component" "${stamp[0]}"
+      continue
+    fi
+    # On a working node, whole files that differ were replaced on purpose: by its admin, or by Calico.
+    [[ $state == @(worker|master) && ${#sized[@]} -gt 0 ]] || continue
+    for path in "${sized[@]#* }"; do [[ -s $path ]] || continue 2; done
+  fi
+  case $component in
+    cni-plugins) asked=(/opt/cni/bin/bridge) ;;
+    kubeadm) asked=(kubeadm version -o short) ;;
+    kubectl) asked=(kubectl version --client) ;;
+    *) asked=("$component" --version) ;;
+  esac
+  if has "${asked[0]}"; then value "found:$component" "$(command -v "${asked[0]}" && within 10 "${asked[@]}" 2>&1)"; fi
+done
+
+IFS=: read -r _ _ _ _ _ home _ <<<"$(getent passwd "$LOGIN_USER")"
+value login "$LOGIN_USER"
+value home "$home"
+if [[ -e $home/.kube/config ]]; then
+  result user-kubeconfig cat "$home/.kube/config" || value user-kubeconfig unreadable
+fi
+printf -v now '%(%s)T' -1
+value clock "$now"

@@ -1,0 +1,9 @@
+# shellcheck shell=bash
+# Wipes the node. Programs and images stay, so that the next cluster is quick to build.
+declare -g STATE OWES_HOOK
+
+[[ -z $OWES_HOOK ]] || set_flag after-reset
+stop_vip
+wipe_node
+rm -f "$STATE"/own-files*
+systemctl -q disable kubelet 2>/dev/null || true

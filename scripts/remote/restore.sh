@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Makes this host the only master of the cluster that was unpacked. What it replaces is kept.
+declare -g STATE CONFIG private
+
+work=$STATE/restoring
+printf '%s' "$CONFIG" >"$private/init.yaml"
+clear_the_way init
+set_flag initialising "$(tar -xOf "$work/kubernetes.tar" ./pki/ca.crt)"
+# kubeadm makes these again, for this host's name and address.
+mkdir -p /etc/kubernetes
+tar -xf "$work/kubernetes.tar" -C /etc/kubernetes \
+  --exclude={./{admin,super-admin,kubelet,controller-manager,scheduler}.conf,./manifests/{etcd,kube-{apiserver,controller-manager,scheduler}}.yaml} \
+  --exclude=./pki/{'apiserver*','front-proxy-client.*',etcd/{server,peer,healthcheck-client}'.*'}
+install -d -m 700 /var/lib/etcd
+mv -T "$work/data/member" /var/lib/etcd/member
+rm -rf "$work"
+
+supervised_kubeadm init --config "$private/init.yaml" --ignore-preflight-errors DirAvailable--var-lib-etcd \
+  --skip-phases upload-config,bootstrap-token,addon,show-join-command
+clear_flag initialising

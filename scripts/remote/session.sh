@@ -1,0 +1,109 @@
+# shellcheck shell=bash
+# The root shell that lives for a whole run: it starts steps, frames their results and ends them.
+declare -g MARK LOGIN_USER HOLDER
+exec 2>&1
+cd / || exit
+umask 022
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin LC_ALL=C TZ=UTC HOME=/root
+# kubeadm would copy these into the static pods, and kubectl would send API calls to the proxy.
+unset http_proxy https_proxy no_proxy all_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY ALL_PROXY KUBECONFIG
+
+# shellcheck disable=SC2034 # the steps use it
+STATE=/var/lib/k8s-cluster
+LOCK=/run/k8s-cluster.lock
+# Beside the programs, so that putting one in place is a rename even where /var is a disk of its own.
+TRANSIT=/usr/local/k8s-cluster.tmp
+INCOMING=$TRANSIT/incoming.$$
+TOKENS=/run/k8s-cluster.tokens.$$
+
+frame() { printf '\n%s %s\n' "$MARK" "${*//$'\n'/ }"; }
+progress() { frame progress "$1"; }
+warn() { frame warn "$1"; }
+
+# fail MESSAGE [FIX]
+fail() {
+  frame fail "$1"
+  [[ -z ${2:-} ]] || frame hint "$2"
+  exit 1
+}
+
+# value KEY TEXT: a result. Results are never logged, so they may hold secrets.
+value() { printf '\n%s open %s\n%s\n%s close\n' "$MARK" "$1" "$2" "$MARK"; }
+
+# result KEY COMMAND...: the command's stdout as a result; its stderr follows as ordinary output.
+result() {
+  local key=$1 errors status=0
+  shift
+  frame open "$key"
+  { errors=$("$@" 2>&1 >&3) || status=$?; } 3>&1
+  frame close
+  [[ -z $errors ]] || printf '%s\n' "$errors"
+  return "$status"
+}
+
+# Ends the step with 75 while another run's step holds the lock; the caller then asks again.
+# The lock is an open file, so it cannot outlive the step's processes.
+take_lock() {
+  local mode=$1 name=$2
+  [[ $mode == hold || ($mode == await && -e $LOCK) ]] || return 0
+  exec 9>>"$LOCK"
+  if ! flock -n "$([[ $mode == hold ]] && echo -x || echo -s)" 9; then
+    frame locked "$(<"$LOCK")"
+    exit 75
+  fi
+  if [[ $mode == hold ]]; then echo "$HOLDER ($name)" >"$LOCK"; else exec 9>&-; fi
+}
+
+# run_step SECONDS LOCK-MODE NAME: runs the function `step` in a process group of its own.
+# The watchdog ends that group at the deadline, when a line arrives, or when the connection closes.
+run_step() {
+  local group watchdog status
+  set -m
+  (
+    set -euo pipefail
+    take_lock "$2" "$3"
+    step
+  ) </dev/null &
+  group=$!
+  (
+    read -r -t "$1" _ || (($? <= 128)) || frame timeout
+    kill -TERM -- "-$group"
+    sleep 3
+    kill -KILL -- "-$group"
+  ) 2>/dev/null &
+  watchdog=$!
+  set +m
+  {
+    wait "$group"
+    status=$?
+    kill -KILL -- "-$watchdog" "-$group"
+    wait "$watchdog"
+  } 2>/dev/null
+  unset -f step
+  frame end "$status"
+}
+
+# Makes the folder that scp, as the login user, copies into, and sweeps those of dead sessions.
+open_incoming() {
+  local folder
+  for folder in "$TRANSIT"/incoming.*; do
+    [[ -d /proc/${folder##*.} ]] || rm -rf "$folder"
+  done
+  install -d -m 755 "$TRANSIT" && install -d -m 700 -o "$LOGIN_USER" "$INCOMING" && value folder "$INCOMING"
+}
+
+# receive NAME BYTES: takes a file from stdin. A short write ends the session, or the rest would be run.
+receive() {
+  rm -f "$INCOMING/$1"
+  frame send
+  head -c "$2" >"$INCOMING/$1" || exit
+  frame end 0
+}
+
+# Runs however the operator's side ends, so that even a killed run leaves no valid token.
+end_session() {
+  [[ ! -e $TOKENS ]] || revoke_tokens
+  [[ ! -e $INCOMING ]] || rm -rf "$INCOMING"
+  [[ ! -e $TRANSIT ]] || rmdir "$TRANSIT"
+} >/dev/null 2>&1
+trap end_session EXIT

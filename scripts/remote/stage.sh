@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# Checks an upgrade's files and keeps them, so that no node is drained and then waits for a copy.
+declare -g STATE INCOMING
+declare -ga FILES SUMS
+
+rm -rf "$STATE/staged"
+install -d -m 700 "$STATE/staged"
+cd "$STATE/staged" || exit
+for index in "${!FILES[@]}"; do
+  file=${FILES[index]}
+  mv "$INCOMING/$file" .
+  [[ ! -L $file && $(sha256sum <"$file") == "${SUMS[index]} "* ]] ||
+    fail "$file was damaged on its way to the host" "check the host's disk space, then run the same command again"
+  chmod 700 "$file"
+done

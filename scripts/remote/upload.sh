@@ -1,0 +1,14 @@
+# shellcheck shell=bash
+# Puts one of the user's files in place, whole or not at all.
+declare -g INCOMING NAME SUM TARGET MODE OWNER
+
+[[ ! -d $TARGET ]] || fail "$TARGET is a folder" "give the file's own path as its \`to\`"
+install -D -m 600 "$INCOMING/$NAME" "$TARGET.new~"
+trap 'rm -rf "$INCOMING" "$TARGET.new~"' EXIT
+[[ $(sha256sum <"$TARGET.new~") == "$SUM "* ]] || fail "$NAME changed, or was damaged, on its way to the host"
+[[ $OWNER == *:* ]] || OWNER+=: # the user's own group
+chown -h -- "$OWNER" "$TARGET.new~" || fail "the host has no owner ${OWNER%:}" "name a user that exists there"
+chmod "$MODE" "$TARGET.new~"
+sync "$TARGET.new~"
+back_up "$TARGET"
+mv -T "$TARGET.new~" "$TARGET"

@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Starts keepalived. The first master waits for the address, which kubeadm is about to use.
+declare -g VIP MUST_HOLD
+
+give_up() {
+  journalctl -q -u keepalived -n 5 -o cat
+  fail "$1" "$2"
+}
+
+write_files
+systemctl -q enable keepalived
+systemctl restart keepalived || give_up "keepalived does not start" "see: journalctl -u keepalived"
+clear_flag restart-keepalived
+
+deadline=$((SECONDS + 20))
+while [[ -n $MUST_HOLD && -z $(ip -o address show to "$VIP") ]]; do
+  ((SECONDS < deadline)) || give_up "keepalived did not take the address $VIP" \
+    "another VRRP router with the same last number may be on this network; choose another --vip"
+  sleep 0.2
+done

@@ -1,0 +1,168 @@
+//! The backup archive. docs/operations.md gives its format.
+
+use super::{hash_file, sha256_of_reader};
+use crate::failure::{Context, Failure, Result};
+use crate::spec::{NodeName, files};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::net::Ipv4Addr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
+
+const FORMAT: u64 = 1;
+const MANIFEST: &str = "backup.json";
+pub const SNAPSHOT: &str = "etcd.db";
+/// A master's /etc/kubernetes.
+pub const FILES: &str = "kubernetes.tar";
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct Manifest {
+    pub created: String,
+    /// The CA's certificate, which tells this cluster's hosts from others.
+    pub authority: String,
+    /// kubeadm's ClusterConfiguration.
+    pub config: Value,
+    /// The cluster's record as a ConfigMap; null for a cluster that another tool built.
+    pub record: Value,
+    pub masters: BTreeMap<NodeName, Ipv4Addr>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Envelope {
+    format: u64,
+    #[serde(flatten)]
+    manifest: Manifest,
+    sha256: BTreeMap<String, String>,
+}
+
+/// A backup, unpacked in a private folder.
+pub struct Archive {
+    pub manifest: Manifest,
+    folder: TempDir,
+}
+
+impl Archive {
+    /// One whose parts are still to be written.
+    pub fn new(manifest: Manifest) -> Result<Archive> {
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir();
+        Ok(Archive { manifest, folder: folder.or_fail("cannot make a temporary folder")? })
+    }
+
+    pub fn part(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// `path` appears, or is replaced, only once the new archive has been read back.
+    pub fn save(mut self, path: &Path) -> Result<()> {
+        let manifest = std::mem::take(&mut self.manifest);
+        let write = |file: &File, temporary: &Path| {
+            let sum = |name: &str| Ok((name.to_owned(), hash_file(&self.part(name))?));
+            let sha256 = [SNAPSHOT, FILES].into_iter().map(sum).collect::<io::Result<_>>()?;
+            fs::write(
+                self.part(MANIFEST),
+                serde_json::to_vec_pretty(&Envelope { format: FORMAT, manifest, sha256 })?,
+            )?;
+            let mut archive = tar::Builder::new(GzEncoder::new(file, Compression::default()));
+            for name in [MANIFEST, FILES, SNAPSHOT] {
+                fs::set_permissions(self.part(name), Permissions::from_mode(0o600))?;
+                archive.append_path_with_name(self.part(name), name)?;
+            }
+            archive.into_inner()?.finish()?;
+            Archive::open(temporary).map(drop).map_err(|failure| io::Error::other(failure.message))
+        };
+        files::write_private_with(path, write).or_fail(format!("cannot write {}", path.display()))
+    }
+
+    /// Reads all of it, and checks every part.
+    pub fn open(path: &Path) -> Result<Archive> {
+        let file = File::open(path).or_usage(format!("cannot read {}", path.display()))?;
+        let refusal =
+            |reason: String| Failure::refused(format!("{} {reason}; nothing was changed", path.display()));
+        let damaged = |error: io::Error| {
+            refusal(format!("is damaged, or is no backup ({error})"))
+                .hint("use another copy, or an earlier backup")
+        };
+        let mut archive = Archive::new(Manifest::default())?;
+        archive.unpack(file).map_err(damaged)?;
+        let read = || Ok(serde_json::from_slice::<Value>(&fs::read(archive.part(MANIFEST))?)?);
+        let json = read().map_err(damaged)?;
+        if json["format"] != FORMAT {
+            return Err(refusal(format!("has format {}, not {FORMAT}", json["format"]))
+                .hint("use the newer k8s-cluster that wrote it"));
+        }
+        let envelope: Envelope = serde_json::from_value(json).map_err(|error| damaged(error.into()))?;
+        archive.verify(&envelope.sha256).map_err(damaged)?;
+        archive.manifest = envelope.manifest;
+        Ok(archive)
+    }
+
+    /// Entries are written under names of ours, so none can land elsewhere.
+    fn unpack(&self, file: File) -> io::Result<()> {
+        let mut archive = tar::Archive::new(GzDecoder::new(file));
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            if let Some(name) =
+                [MANIFEST, SNAPSHOT, FILES].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes())
+            {
+                io::copy(&mut entry, &mut File::create(self.part(name))?)?;
+                fs::set_permissions(self.part(name), Permissions::from_mode(0o600))?;
+            }
+        }
+        // gzip's own checksum comes last.
+        io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop)
+    }
+
+    fn verify(&self, sums: &BTreeMap<String, String>) -> io::Result<()> {
+        for name in [SNAPSHOT, FILES] {
+            if hash_file(&self.part(name)).ok().as_ref().is_none_or(|sum| sums.get(name) != Some(sum)) {
+                return Err(io::Error::other(format!("{name} is missing, or does not match its checksum")));
+            }
+        }
+        // etcd ends a snapshot with the SHA-256 of the rest.
+        let (mut snapshot, mut trailer) = (File::open(self.part(SNAPSHOT))?, [0; 32]);
+        let length = snapshot.seek(SeekFrom::End(-32))?;
+        snapshot.read_exact(&mut trailer)?;
+        snapshot.rewind()?;
+        match sha256_of_reader(snapshot.take(length))? == super::cache::hex(&trailer) {
+            true => Ok(()),
+            false => Err(io::Error::other("the etcd snapshot does not match its own checksum")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use sha2::{Digest, Sha256};
+
+    fn save(path: &Path, snapshot: &[u8]) -> Result<()> {
+        let archive = Archive::new(Manifest { created: "today".into(), ..Default::default() })?;
+        fs::write(archive.part(SNAPSHOT), snapshot).unwrap();
+        fs::write(archive.part(FILES), "keys").unwrap();
+        archive.save(path)
+    }
+
+    #[test]
+    fn only_a_whole_archive_is_written_or_opened() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, cut) = (folder.path().join("backup"), folder.path().join("cut"));
+        save(&path, &[b"data", &Sha256::digest("data")[..]].concat()).unwrap();
+        assert!(save(&path, &[7; 64]).unwrap_err().message.contains("its own checksum"));
+        assert_eq!(Archive::open(&path).unwrap().manifest.created, "today");
+
+        let whole = fs::read(&path).unwrap();
+        for length in 0..whole.len() {
+            fs::write(&cut, &whole[..length]).unwrap();
+            assert!(
+                Archive::open(&cut).is_err_and(|failure| failure.message.contains("is damaged")),
+                "{length}"
+            );
+        }
+    }
+}

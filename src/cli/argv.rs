@@ -1,0 +1,176 @@
+//! What argh lacks: `--version`, `--flag=value`, the old script's words, and flags from the environment.
+
+use super::definitions::{Cli, Command};
+use crate::failure::{Failure, Result};
+use crate::report::{self, Style};
+use crate::spec::{did_you_mean, pattern};
+use argh::{ArgsInfo, CommandInfoWithArgs, FlagInfo, FlagInfoKind, FromArgs};
+
+const PROGRAM: &str = "k8s-cluster";
+const ALIASES: [(&str, &str); 4] =
+    [("master", "setup-master"), ("workers", "setup-workers"), ("all", "up"), ("clean", "reset")];
+/// A variable left in a shell must never confirm, or choose the target of, something destructive.
+const NEVER_FROM_ENVIRONMENT: [&str; 4] = ["--help", "--yes", "--force", "--local"];
+
+pub enum Parsed {
+    /// With the flags that came from the environment.
+    Command(Box<Command>, Vec<String>),
+    /// Help, or the version.
+    Text(String),
+}
+
+pub fn parse() -> Result<Parsed> {
+    let given: Vec<String> =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let (words, from_environment) = normalise(&given).inspect_err(|_| report::start(style_of(&given)))?;
+    report::start(style_of(&words));
+    if words.first().is_some_and(|word| word == "--version" || word == "-V") {
+        return Ok(Parsed::Text(format!("{PROGRAM} {}", env!("CARGO_PKG_VERSION"))));
+    }
+    match Cli::from_args(&[PROGRAM], &words.iter().map(String::as_str).collect::<Vec<_>>()) {
+        Ok(cli) => Ok(Parsed::Command(Box::new(cli.command), from_environment)),
+        Err(help) if help.status.is_ok() => Ok(Parsed::Text(help.output)),
+        Err(error) => {
+            let mut message = error.output.trim().to_owned();
+            if let Some(parts) =
+                pattern!(r"(?s)^Error parsing option '(\S+)' with value '.*?': (.*)").captures(&message)
+            {
+                let source = if from_environment.contains(&parts[1].to_owned()) {
+                    variable_for(&parts[1])
+                } else {
+                    parts[1].into()
+                };
+                message = format!("{source}: {}", &parts[2]);
+            }
+            Err(Failure::usage(message).hint(format!("see: {PROGRAM} {} --help", words[0])))
+        }
+    }
+}
+
+/// Read from the words, so that even a usage error is reported in the style that was asked for.
+fn style_of(words: &[String]) -> Style {
+    let has = |flag: &str| words.iter().any(|word| word == flag);
+    let progress =
+        words.windows(2).find(|pair| pair[0] == "--progress").and_then(|pair| pair[1].parse().ok());
+    Style {
+        json: has("--json"),
+        verbose: has("--verbose"),
+        timings: has("--timings"),
+        progress: progress.unwrap_or_default(),
+    }
+}
+
+/// The words as argh wants them, and the flags among them that came from the environment.
+fn normalise(given: &[String]) -> Result<(Vec<String>, Vec<String>)> {
+    let all = Cli::get_args_info();
+    let Some((first, rest)) = given.split_first() else {
+        return Err(Failure::usage("no command was given").hint(format!("see: {PROGRAM} --help")));
+    };
+    let unalias = |word: &str| {
+        ALIASES.iter().find(|(alias, _)| *alias == word).map_or(word, |(_, name)| name).to_owned()
+    };
+    match first.as_str() {
+        "-h" | "--help" | "help" => {
+            return Ok((
+                rest.iter().take(1).map(|word| unalias(word)).chain(["--help".into()]).collect(),
+                Vec::new(),
+            ));
+        }
+        "-V" | "--version" => return Ok((vec![first.clone()], Vec::new())),
+        _ => {}
+    }
+    let name = unalias(first);
+    let Some(command) =
+        all.commands.iter().find(|command| command.name == name).map(|command| &command.command)
+    else {
+        let guess = did_you_mean(first, all.commands.iter().map(|command| command.name));
+        let hint = if first.starts_with('-') {
+            "flags go after the command".into()
+        } else {
+            format!("see: {PROGRAM} --help")
+        };
+        return Err(Failure::usage(format!("unknown command `{first}`{guess}")).hint(hint));
+    };
+
+    let (mut flags, mut seen, mut positional) = (vec![name], Vec::new(), Vec::new());
+    let mut rest = rest.iter();
+    while let Some(word) = rest.next() {
+        if word == "--" {
+            positional.extend(rest.by_ref().cloned());
+        } else if !word.starts_with('-') || word == "-" {
+            positional.push(word.clone());
+        } else {
+            let (spelled, attached) =
+                word.split_once('=').map_or((word.as_str(), None), |(flag, value)| (flag, Some(value)));
+            let flag = find_flag(command, spelled)?;
+            seen.push(flag.long);
+            match (&flag.kind, attached) {
+                (FlagInfoKind::Switch, Some(value)) => {
+                    flags.extend(is_on(flag.long, value)?.then(|| flag.long.to_owned()))
+                }
+                (FlagInfoKind::Switch, None) => flags.push(flag.long.to_owned()),
+                (_, attached) => {
+                    let value = attached.or_else(|| rest.next().map(String::as_str));
+                    let value =
+                        value.ok_or_else(|| Failure::usage(format!("{} needs a value", flag.long)))?;
+                    flags.extend([flag.long.to_owned(), value.to_owned()]);
+                }
+            }
+        }
+    }
+    if seen.contains(&"--help") {
+        return Ok((vec![flags.swap_remove(0), "--help".into()], Vec::new()));
+    }
+    let from_environment = add_environment(command, &seen, &mut flags)?;
+    // After `--`, a host named `help` is a host.
+    if !positional.is_empty() {
+        flags.extend(["--".to_owned()].into_iter().chain(positional));
+    }
+    Ok((flags, from_environment))
+}
+
+fn find_flag<'a>(command: &'a CommandInfoWithArgs, spelled: &str) -> Result<&'a FlagInfo<'a>> {
+    let spelled = if spelled == "-h" { "--help" } else { spelled };
+    let is_it = |flag: &&FlagInfo| {
+        flag.long == spelled || flag.short.is_some_and(|short| spelled == format!("-{short}"))
+    };
+    command.flags.iter().find(is_it).ok_or_else(|| {
+        let guess = did_you_mean(spelled, command.flags.iter().map(|flag| flag.long));
+        Failure::usage(format!("{} has no flag `{spelled}`{guess}", command.name))
+            .hint(format!("see: {PROGRAM} {} --help (a host's name cannot start with '-')", command.name))
+    })
+}
+
+fn add_environment(
+    command: &CommandInfoWithArgs,
+    seen: &[&str],
+    words: &mut Vec<String>,
+) -> Result<Vec<String>> {
+    let mut added = Vec::new();
+    for flag in command
+        .flags
+        .iter()
+        .filter(|flag| !seen.contains(&flag.long) && !NEVER_FROM_ENVIRONMENT.contains(&flag.long))
+    {
+        let variable = variable_for(flag.long);
+        let Some(value) = std::env::var(&variable).ok().filter(|value| !value.is_empty()) else { continue };
+        match flag.kind {
+            FlagInfoKind::Switch => words.extend(is_on(&variable, &value)?.then(|| flag.long.to_owned())),
+            FlagInfoKind::Option { .. } => words.extend([flag.long.to_owned(), value]),
+        }
+        added.push(flag.long.to_owned());
+    }
+    Ok(added)
+}
+
+fn variable_for(flag: &str) -> String {
+    format!("K8S_CLUSTER_{}", flag.trim_start_matches('-').replace('-', "_").to_uppercase())
+}
+
+fn is_on(name: &str, value: &str) -> Result<bool> {
+    match value.to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err(Failure::usage(format!("{name}: {value:?} is not true or false"))),
+    }
+}

@@ -1,0 +1,106 @@
+//! Checking flags' values, and filling a request from them.
+
+use crate::failure::{Context, Failure, Result};
+use crate::spec::{
+    Cni, HostSpec, Invitation, KubeadmOverrides, Request, Settings, did_you_mean, files, parse_hosts,
+};
+use crate::steps::Blueprint;
+use crate::steps::checks::SKIPPABLE;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
+
+/// `90s`, `10m`, or bare seconds.
+pub fn duration(text: &str) -> std::result::Result<Duration, String> {
+    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text)).ok();
+    parsed
+        .filter(|time| *time <= LONGEST_WAIT)
+        .ok_or_else(|| format!("{text:?} is not a time such as 90s or 10m, up to a year"))
+}
+
+pub fn count(text: &str) -> std::result::Result<usize, String> {
+    text.parse().ok().filter(|count| *count > 0).ok_or_else(|| format!("{text:?} is not a number from 1 up"))
+}
+
+/// `-`, which stands for stdin, is kept.
+pub fn path(given: &Option<PathBuf>) -> Option<PathBuf> {
+    given
+        .as_ref()
+        .map(|path| if path == Path::new("-") { path.clone() } else { files::resolve(path, Path::new(".")) })
+}
+
+pub fn existing_file(flag: &str, given: &Option<PathBuf>) -> Result<Option<PathBuf>> {
+    let Some(path) = path(given) else { return Ok(None) };
+    std::fs::File::open(&path).or_usage(format!("{flag}: cannot read {}", path.display()))?;
+    Ok(Some(path))
+}
+
+pub fn kubeadm_config(given: &Option<PathBuf>) -> Result<Option<KubeadmOverrides>> {
+    path(given).map(|path| KubeadmOverrides::read(&path).or_usage("--kubeadm-config")).transpose()
+}
+
+pub fn check_names(given: &[String]) -> Result<Vec<String>> {
+    let names: Vec<String> =
+        given.iter().flat_map(|list| list.split(',')).map(|name| name.trim().to_owned()).collect();
+    match names.iter().find(|name| !SKIPPABLE.contains(&name.as_str())) {
+        Some(name) => Err(Failure::usage(format!(
+            "--skip-check: `{name}` cannot be skipped{}",
+            did_you_mean(name, SKIPPABLE)
+        ))
+        .hint(format!("choose from: {}", SKIPPABLE.join(", ")))),
+        None => Ok(names),
+    }
+}
+
+/// What no single value's own type can check.
+pub fn validated(mut settings: Settings) -> Result<Settings> {
+    if let Some(Cni::ManifestFile(file)) = &settings.cni {
+        settings.cni = existing_file("--cni", &Some(file.clone()))?.map(Cni::ManifestFile);
+    }
+    if settings
+        .registry_mirror
+        .as_ref()
+        .and_then(|mirror| mirror.0.as_ref())
+        .is_some_and(|url| url.has_credentials())
+    {
+        return Err(Failure::usage("--registry-mirror cannot hold a user or password")
+            .hint("name a mirror that needs no login"));
+    }
+    let settings = Blueprint::absorb_kubeadm_config(settings)?;
+    if settings.endpoint.is_some() && settings.vip.is_some() {
+        return Err(Failure::usage("both an endpoint and a VIP were given")
+            .hint("keep --endpoint for a load balancer of your own, or --vip to have keepalived set up"));
+    }
+    Ok(settings)
+}
+
+pub fn hosts(request: Request, arguments: &[String]) -> Result<Request> {
+    Ok(Request { hosts: parse_hosts(arguments).map_err(Failure::usage)?, ..request })
+}
+
+pub fn workers(request: Request, arguments: &[String]) -> Result<Request> {
+    match std::env::var("K8S_CLUSTER_WORKERS")
+        .ok()
+        .filter(|list| arguments.is_empty() && !list.trim().is_empty())
+    {
+        Some(list) => Ok(Request { hosts: parse_hosts(&[list]).or_usage("K8S_CLUSTER_WORKERS")?, ..request }),
+        None => hosts(request, arguments),
+    }
+}
+
+/// There is no flag for the string itself, which would show in the list of processes.
+pub fn invitation(file: &Option<PathBuf>) -> Result<Invitation> {
+    let hint =
+        "make one with `k8s-cluster token`, and pass it with --token-file FILE or in K8S_CLUSTER_TOKEN";
+    let text = match path(file) {
+        Some(path) => files::read_text(&path).map_err(Failure::usage)?,
+        None => std::env::var("K8S_CLUSTER_TOKEN")
+            .map_err(|_| Failure::usage("no join string was given").hint(hint))?,
+    };
+    text.parse().or_usage("that is not a join string").map_err(|failure| failure.hint(hint))
+}
+
+pub fn masters(given: &[String]) -> Result<Vec<HostSpec>> {
+    parse_hosts(given).or_usage("--master")
+}

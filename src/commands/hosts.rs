@@ -1,0 +1,80 @@
+//! `hosts`: what a file was understood to say. It connects to nothing.
+
+use crate::failure::Result;
+use crate::report::{Summary, redact, table};
+use crate::spec::HostSpec;
+use crate::spec::inventory::{Inventory, Role};
+use serde_json::{Value, json};
+
+/// Each with its field in the JSON. Those after the fourth are shown only if some host has a value.
+const COLUMNS: [(&str, &str); 11] = [
+    ("ROLE", "role"),
+    ("ADDRESS", "address"),
+    ("USER", "user"),
+    ("PORT", "port"),
+    ("NODE", "node_name"),
+    ("NODE-ADDRESS", "node_address"),
+    ("KEY", "key"),
+    ("JUMP", "jump"),
+    ("LABELS", "labels"),
+    ("TAINTS", "taints"),
+    ("KUBELET-ARGS", "kubelet_args"),
+];
+
+/// `default_user` is for the hosts that name none.
+pub fn run(file: &Inventory, default_user: Option<&str>) -> Result<Summary> {
+    let hosts: Vec<Value> =
+        file.hosts().into_iter().map(|(role, host)| describe(role, host, file, default_user)).collect();
+    let mut heading = format!("Read as {}", file.format.name());
+    heading.extend(
+        file.settings.kubernetes_version.as_ref().map(|version| format!(", for Kubernetes {version}")),
+    );
+    let body = if hosts.is_empty() { "It names no hosts.".to_owned() } else { host_table(&hosts) };
+    Ok(Summary { text: Some(redact(&body)), data: hosts.into(), next: vec![heading], ..Default::default() })
+}
+
+fn describe(role: Role, host: &HostSpec, file: &Inventory, default_user: Option<&str>) -> Value {
+    let address = host.address.as_ref();
+    let key = address.and(host.identity.as_ref().or(file.ssh.identity.as_ref()));
+    json!({
+        "address": address.map(|address| &address.name),
+        "user": address.and_then(|address| address.user.as_deref().or(default_user)),
+        "port": address.and_then(|address| address.port),
+        "role": role,
+        "local": address.is_none(),
+        "node_name": host.node_name,
+        "node_address": host.node_address,
+        "key": key.map(|path| path.to_string_lossy()),
+        "jump": host.jump,
+        "labels": host.node.labels,
+        "taints": host.node.taints,
+        "kubelet_args": host.node.kubelet_args,
+    })
+}
+
+fn host_table(hosts: &[Value]) -> String {
+    let is_used = |field: &str| hosts.iter().any(|host| !cell(&host[field]).is_empty());
+    let mut shown = COLUMNS[..4].iter().chain(COLUMNS[4..].iter().filter(|(_, field)| is_used(field)));
+    // The table has a fixed number of columns, and empty ones at its end take no room.
+    let columns = COLUMNS.map(|_| shown.next());
+    let row = |host: &Value| {
+        columns.map(|column| match column.map(|(_, field)| (*field, cell(&host[field]))) {
+            Some(("address", _)) if host["local"] == true => "(this machine)".to_owned(),
+            Some((_, text)) if text.is_empty() => "-".to_owned(),
+            other => other.unwrap_or_default().1,
+        })
+    };
+    table(columns.map(|column| column.map_or("", |(title, _)| title)), hosts.iter().map(row))
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(","),
+        Value::Object(pairs) => {
+            pairs.iter().map(|(key, value)| format!("{key}={}", cell(value))).collect::<Vec<_>>().join(",")
+        }
+        other => other.to_string(),
+    }
+}

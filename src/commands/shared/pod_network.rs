@@ -1,0 +1,148 @@
+//! Bringing the pod network about: a manifest on the master, or the bridge network's files on each node.
+
+use super::build::Build;
+use super::survey::Survey;
+use super::{Node, QUICK_WORK, evidence, unnamed};
+use crate::artifacts::sha256_of;
+use crate::failure::{Failure, Result};
+use crate::kube::{NetworkRecord, NodeView};
+use crate::remote::Host;
+use crate::spec::{Cni, Request, files};
+use crate::steps::network::bridge::{self, Share};
+use crate::steps::network::manifests::{self, Manifest};
+use crate::steps::paths;
+use crate::{fleet, report};
+
+/// A manifest that the cluster lacks, and what to record once it is applied.
+pub struct Pending {
+    pub manifest: Manifest,
+    pub record: NetworkRecord,
+}
+
+/// Fetched before anything changes, so that a manifest which cannot be had costs nothing.
+pub fn pending_manifest(request: &Request, survey: &Survey) -> Result<Option<Pending>> {
+    let Survey { blueprint, cache, cluster, .. } = survey;
+    let in_place = cluster.as_ref().and_then(|cluster| {
+        let network = &cluster.record.as_ref()?.network;
+        let is_whole = network.daemon_sets.iter().all(|set| cluster.system.daemon_sets.contains(set));
+        (is_whole && !network.applied.is_empty()).then_some(&network.applied)
+    });
+    // Leaving a flag out never changes a cluster, even when the default version or the file has moved on.
+    if in_place.is_some()
+        && request.settings.cni_version.is_none()
+        && !request.settings.cni.as_ref().is_some_and(Cni::is_own_manifest)
+    {
+        return Ok(None);
+    }
+    let source = match (&blueprint.cni, manifests::location(blueprint)) {
+        (_, Some(location)) => cache.release_text(&location)?,
+        (Cni::ManifestUrl(url), _) => cache.text_at(url)?,
+        (Cni::ManifestFile(path), _) => files::read_text(path).map_err(Failure::usage)?,
+        _ => return Ok(None),
+    };
+    let manifest = manifests::adapt(blueprint, &source)?;
+    let record = NetworkRecord { applied: sha256_of(&source), daemon_sets: manifest.daemon_sets.clone() };
+    Ok((in_place != Some(&record.applied)).then_some(Pending { manifest, record }))
+}
+
+/// The bridge plugin needs the node's share of the pod range, which the cluster assigns once it has joined.
+pub fn attach(build: &Build, node: &Node) -> Result<()> {
+    let Node { host, machine } = node;
+    if build.blueprint.cni != Cni::Bridge {
+        return Ok(());
+    }
+    host.run_if(bridge::prepare(&build.blueprint, machine))?;
+    let known = build.registered(machine).and_then(|registered| registered.pod_range.clone());
+    let range = match known {
+        Some(range) => range,
+        None if build.request.options.dry_run => future_range(&machine.name),
+        None => build.waits.registered(host, &machine.name, "pod range", |node| node.pod_range.clone())?,
+    };
+    host.run_if(bridge::plugin(machine, &range)).map(drop)
+}
+
+/// What a dry run shows for a range that is not assigned yet.
+pub fn future_range(node: &str) -> String {
+    format!("<pod range of {node}>")
+}
+
+/// Gives every node, named in this run or not, a route to every other.
+/// Returns the hosts that were not named and had to be visited.
+pub fn spread_routes(build: &Build) -> Result<Vec<Host>> {
+    if build.blueprint.cni != Cni::Bridge {
+        return Ok(Vec::new());
+    }
+    let working: Vec<&Node> = build.nodes.iter().filter(|node| !node.host.has_failed()).collect();
+    let nodes = match &build.cluster {
+        _ if !build.request.options.dry_run
+            && build.nodes.iter().any(|node| build.registered(&node.machine).is_none()) =>
+        {
+            build.api.nodes()?
+        }
+        cluster => cluster.iter().flat_map(|cluster| cluster.nodes.clone()).collect(),
+    };
+    let mut shares: Vec<Share> = nodes.iter().filter_map(share_of).collect();
+    for Node { machine, .. } in &working {
+        if shares.iter().all(|share| share.node != *machine.name) {
+            shares.push(Share {
+                node: machine.name.to_string(),
+                range: future_range(&machine.name),
+                address: machine.address,
+            });
+        }
+    }
+    shares.sort_by(|a, b| a.node.cmp(&b.node));
+    let applied = sha256_of(
+        &shares.iter().map(|share| format!("{} {}\n", share.range, share.address)).collect::<String>(),
+    );
+
+    let is_unnamed = |node: &&NodeView| build.nodes.iter().all(|named| *named.machine.name != node.name);
+    let is_current = build.record.lock().unwrap().network.applied == applied;
+    let unnamed: Vec<&NodeView> = nodes.iter().filter(is_unnamed).filter(|_| !is_current).collect();
+    let mut visits = Vec::new();
+    std::thread::scope(|scope| {
+        scope
+            .spawn(|| visits = fleet::each(&unnamed, QUICK_WORK, |node| route_unnamed(build, node, &shares)));
+        fleet::each(&working, QUICK_WORK, |Node { host, machine }| {
+            let facts = Some(&machine.facts).filter(|_| machine.is_member);
+            match host.run_if(bridge::routes(facts, &machine.name, &shares)) {
+                Ok(_) => report::host_idle(&host.label),
+                Err(failure) => host.settle(Err(evidence::explain(host, failure))),
+            }
+        });
+    });
+    let reached_all = visits.iter().all(|host| host.as_ref().is_some_and(|host: &Host| !host.has_failed()));
+    if reached_all && build.nodes.iter().all(|node| !node.host.has_failed()) {
+        build.record.lock().unwrap().network.applied = applied;
+    }
+    Ok(visits.into_iter().flatten().collect())
+}
+
+fn share_of(node: &NodeView) -> Option<Share> {
+    Some(Share { node: node.name.clone(), range: node.pod_range.clone()?, address: node.address? })
+}
+
+/// `None` for a node that is down, which is only worth a warning.
+fn route_unnamed(build: &Build, node: &NodeView, shares: &[Share]) -> Option<Host> {
+    let record = build.cluster.as_ref().and_then(|cluster| cluster.record.as_ref());
+    let authority = build.nodes[0].machine.facts.file(paths::AUTHORITY).unwrap_or_default();
+    let (host, facts) = unnamed::reach(build.request, build.access, node, record, authority);
+    let routed = facts.and_then(|facts| host.run_if(bridge::routes(Some(&facts), &node.name, shares)));
+    host.rest();
+    let Err(failure) = routed else {
+        host.settle(Ok(""));
+        return Some(host);
+    };
+    let message = format!("the node {} did not get the new routes: {}", node.name, failure.message);
+    let fix = format!(
+        "once it can be reached, run: k8s-cluster setup-workers{} {}",
+        build.request.master_flag(),
+        host.label
+    );
+    if !node.ready || build.waits.is_silent(&node.name) {
+        report::warn(None, &format!("{message}; {fix}"));
+        return None;
+    }
+    host.settle(Err(Failure { message, ..failure }.hint(fix)));
+    Some(host)
+}

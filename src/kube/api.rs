@@ -1,0 +1,131 @@
+//! kubectl on a host: the master with its admin credentials, or a worker with its kubelet's.
+
+use super::kubeconfig::Credentials;
+use super::{NodeView, PodView, SystemPods, array};
+use crate::failure::{Context, Result};
+use crate::remote::{Host, Step, script};
+use serde_json::Value;
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+const NOT_JSON: &str = "kubectl printed something other than JSON";
+
+#[derive(Clone, Copy)]
+pub struct Api<'a> {
+    pub host: &'a Host,
+    /// Set when `host` is a worker, which asks with its own credentials and sees only itself.
+    pub own_node: Option<&'a str>,
+}
+
+impl<'a> Api<'a> {
+    pub fn of(master: &'a Host) -> Api<'a> {
+        Api { host: master, own_node: None }
+    }
+
+    pub fn as_node(host: &'a Host, name: &'a str) -> Api<'a> {
+        Api { host, own_node: Some(name) }
+    }
+
+    pub fn read(&self, arguments: &[&str]) -> Result<String> {
+        let step = Step::reads("ask the API server", script!("kubectl"))
+            .text("IDENTITY", if self.own_node.is_some() { "kubelet" } else { "admin" })
+            .list("ARGUMENTS", arguments);
+        Ok(self.host.run(step.text("INPUT", "").text("ATTEMPTS", 1))?.text("output").to_owned())
+    }
+
+    /// `kubectl get ARGUMENTS -o json`; null when nothing is printed.
+    pub fn get(&self, arguments: &[&str]) -> Result<Value> {
+        match self.read(&[&["get"], arguments, &["-o", "json"]].concat())?.as_str() {
+            "" => Ok(Value::Null),
+            json => serde_json::from_str(json).or_fail(NOT_JSON),
+        }
+    }
+
+    /// The step for a kubectl call that changes the cluster. It must be safe to repeat.
+    pub fn change_step(name: &str, arguments: &[&str], input: &str) -> Step {
+        let step = Step::changes(name, script!("kubectl")).list("ARGUMENTS", arguments);
+        step.text("INPUT", input).text("ATTEMPTS", 4).text("KUBECTL_SECONDS", 120)
+    }
+
+    pub fn change(&self, name: &str, arguments: &[&str], input: &str) -> Result<()> {
+        self.host.run(Self::change_step(name, arguments, input)).map(drop)
+    }
+
+    pub fn apply(&self, name: &str, manifest: &str) -> Result<()> {
+        self.change(name, &["apply", "--server-side", "--force-conflicts", "-f", "-"], manifest)
+    }
+
+    pub fn delete_node(name: &str) -> Step {
+        Self::change_step("delete its Node", &["delete", "node", "--ignore-not-found", name], "")
+    }
+
+    pub fn nodes(&self) -> Result<Vec<NodeView>> {
+        let list = match self.own_node {
+            Some(name) => self.get(&["node,lease", name, "-n", "kube-node-lease", "--ignore-not-found"])?,
+            None => self.get(&["nodes,leases", "-n", "kube-node-lease"])?,
+        };
+        Ok(NodeView::all_in(&list))
+    }
+
+    /// Only these nodes, and without their leases, so that the answer does not grow with the cluster.
+    pub fn nodes_named(&self, names: &[String]) -> Result<Vec<NodeView>> {
+        let path = format!("/api/v1/nodes?labelSelector=kubernetes.io/hostname+in+({})", names.join(","));
+        let list: Value = serde_json::from_str(&self.read(&["get", "--raw", &path])?).or_fail(NOT_JSON)?;
+        Ok(array(&list["items"]).map(NodeView::of).collect())
+    }
+
+    /// The pods of kube-system, and of the namespaces of these DaemonSets.
+    pub fn system_pods(&self, daemon_sets: &[String]) -> Result<SystemPods> {
+        let mut pods = SystemPods::default();
+        if let Some(name) = self.own_node {
+            pods.add(&self.get(&[
+                "pods",
+                "--all-namespaces",
+                &format!("--field-selector=spec.nodeName={name}"),
+            ])?);
+        } else {
+            pods.add(&self.get(&["pods,daemonsets", "-n", "kube-system"])?);
+            self.add_other_namespaces(&mut pods, daemon_sets)?;
+        }
+        Ok(pods)
+    }
+
+    pub(super) fn add_other_namespaces<'s>(
+        &self,
+        pods: &mut SystemPods,
+        daemon_sets: impl IntoIterator<Item = &'s String>,
+    ) -> Result<()> {
+        let namespaces: BTreeSet<&str> =
+            daemon_sets.into_iter().filter_map(|set| set.split('/').next()).collect();
+        for namespace in namespaces.into_iter().filter(|namespace| *namespace != "kube-system") {
+            pods.add(&self.get(&["pods,daemonsets", "-n", namespace])?);
+        }
+        Ok(())
+    }
+
+    /// The kubelet probes a pod every ten seconds, and also whenever the pod changes. This change undoes itself.
+    pub fn hasten_probe(&self, pod: &PodView) -> Result<()> {
+        let script = r#"for change in k8s-cluster/probe=now k8s-cluster/probe-; do
+            admin -n "$NAMESPACE" annotate --overwrite pod "$POD" "$change"
+        done >/dev/null"#;
+        let step = Step::changes("ask for a probe", script).housekeeping();
+        self.host.run(step.text("NAMESPACE", &pod.namespace).text("POD", &pod.name)).map(drop)
+    }
+
+    /// Fails early when the control plane cannot come up.
+    pub fn await_ready(&self, patience: Duration) -> Result<()> {
+        let step =
+            Step::reads("wait for the API server", script!("await-api")).text("PATIENCE", patience.as_secs());
+        self.host.run(step.within(patience.as_secs() + 30)).map(drop)
+    }
+
+    /// `None` when the host has no admin credentials, and so is no master.
+    pub fn credentials(&self) -> Result<Option<Credentials>> {
+        let script = "[[ ! -e /etc/kubernetes/admin.conf ]] || result admin cat /etc/kubernetes/admin.conf";
+        self.host
+            .run(Step::reads("read the admin credentials", script))?
+            .get("admin")
+            .map(Credentials::parse)
+            .transpose()
+    }
+}

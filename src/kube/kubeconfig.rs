@@ -1,0 +1,201 @@
+//! Kubeconfig files: the master's admin credentials, and one entry among a user's own.
+
+use super::{array, text};
+use crate::artifacts::sha256_of;
+use crate::failure::{Context, Failure, Result};
+use crate::spec::{HostAddress, pattern, yaml};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use x509_cert::Certificate;
+use x509_cert::der::{DecodePem, Encode};
+
+const SECTIONS: [&str; 3] = ["clusters", "users", "contexts"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    /// The `cluster` and `user` of admin.conf, unchanged.
+    cluster: Value,
+    user: Value,
+}
+
+impl Credentials {
+    pub fn parse(admin_conf: &str) -> Result<Credentials> {
+        let config = yaml::documents(admin_conf).or_fail("cannot read admin.conf")?.pop().unwrap_or_default();
+        let credentials = Credentials {
+            cluster: config["clusters"][0]["cluster"].clone(),
+            user: config["users"][0]["user"].clone(),
+        };
+        match credentials.cluster["server"].is_string() && credentials.user.is_object() {
+            true => Ok(credentials),
+            false => {
+                Err(Failure::failed("the master's /etc/kubernetes/admin.conf has no cluster or no user")
+                    .hint("write it again there with: kubeadm init phase kubeconfig admin"))
+            }
+        }
+    }
+
+    /// The cluster at `endpoint`, if the CA in its public cluster-info has the expected hash.
+    pub fn discovered(cluster_info: &str, endpoint: &HostAddress, expected: &str) -> Option<Credentials> {
+        let config_map: Value = serde_json::from_str(cluster_info).ok()?;
+        let authority = &yaml::documents(config_map["data"]["kubeconfig"].as_str()?).ok()?.pop()?["clusters"]
+            [0]["cluster"]["certificate-authority-data"];
+        let cluster =
+            json!({"server": format!("https://{endpoint}"), "certificate-authority-data": authority});
+        let found = Credentials { cluster, user: Value::Null };
+        (authority_hash(&found.authority())? == expected).then_some(found)
+    }
+
+    /// A kubeconfig that logs in with a bootstrap token.
+    pub fn with_token(&self, token: &str) -> Value {
+        Credentials { cluster: self.cluster.clone(), user: json!({"token": token}) }
+            .added_to(&json!({}), "bootstrap")
+    }
+
+    /// The API server's host and port.
+    pub fn endpoint(&self) -> (String, u16) {
+        let server = text(&self.cluster["server"]);
+        match pattern!(r"^https://\[?(.*?)\]?(?::([0-9]+))?/?$").captures(&server) {
+            Some(parts) => {
+                (parts[1].to_owned(), parts.get(2).and_then(|port| port.as_str().parse().ok()).unwrap_or(443))
+            }
+            None => (server.clone(), 443),
+        }
+    }
+
+    /// The same credentials, for reaching the API server under another name.
+    pub fn through(&self, host: &str) -> Credentials {
+        let host = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
+        let mut moved = self.clone();
+        moved.cluster["server"] = format!("https://{host}:{}", self.endpoint().1).into();
+        // Every kubeadm certificate carries this name, whatever address leads to it.
+        moved.cluster["tls-server-name"] = "kubernetes".into();
+        moved
+    }
+
+    /// The cluster's CA certificate, as PEM.
+    pub fn authority(&self) -> String {
+        decode(&self.cluster["certificate-authority-data"])
+    }
+
+    /// The user's certificate, as PEM.
+    pub fn certificate(&self) -> String {
+        decode(&self.user["client-certificate-data"])
+    }
+
+    /// A kubeconfig without a user: all that a joining node needs to trust the cluster.
+    pub fn discovery(&self) -> Value {
+        json!({"apiVersion": "v1", "kind": "Config", "clusters": [{"name": "", "cluster": self.cluster}]})
+    }
+
+    /// `config` with this cluster as the entry `name`. Only a new or changed entry becomes the current one.
+    pub fn added_to(&self, config: &Value, name: &str) -> Value {
+        let [cluster, user, context] = entry_names(name);
+        let mut wanted = json!({"cluster": cluster, "user": user});
+        if let Some(namespace) =
+            find(config, "contexts", name).and_then(|old| old["context"].get("namespace"))
+        {
+            wanted["namespace"] = namespace.clone();
+        }
+        let entries = [
+            json!({"name": cluster, "cluster": self.cluster}),
+            json!({"name": user, "user": self.user}),
+            json!({"name": context, "context": wanted}),
+        ];
+        if SECTIONS
+            .iter()
+            .zip(&entries)
+            .all(|(section, entry)| array(&config[section]).any(|old| old == entry))
+        {
+            return config.clone();
+        }
+        let mut merged = without(config, name);
+        for (section, entry) in SECTIONS.iter().zip(entries) {
+            merged[section].as_array_mut().expect("made by `without`").push(entry);
+        }
+        merged["current-context"] = name.into();
+        merged
+    }
+}
+
+fn decode(data: &Value) -> String {
+    String::from_utf8_lossy(&BASE64_STANDARD.decode(text(data)).unwrap_or_default()).trim_end().to_owned()
+}
+
+/// The hash of a CA's public key, as kubeadm's `--discovery-token-ca-cert-hash` has it.
+/// A bundle has none, since a second certificate in it would be trusted unseen.
+pub fn authority_hash(pem: &str) -> Option<String> {
+    let certificate = Certificate::from_pem(pem).ok().filter(|_| pem.matches("-----BEGIN").count() == 1)?;
+    Some(format!(
+        "sha256:{}",
+        sha256_of(&certificate.tbs_certificate().subject_public_key_info().to_der().ok()?)
+    ))
+}
+
+fn entry_names(name: &str) -> [String; 3] {
+    [name.to_owned(), format!("{name}-admin"), name.to_owned()]
+}
+
+fn find<'a>(config: &'a Value, section: &str, name: &str) -> Option<&'a Value> {
+    array(&config[section]).find(|entry| entry["name"] == name)
+}
+
+/// An empty text is an empty kubeconfig.
+pub fn parse(text: &str) -> std::result::Result<Value, String> {
+    let mut documents = yaml::documents(text)?;
+    let config = documents.pop().unwrap_or_else(|| json!({"apiVersion": "v1", "kind": "Config"}));
+    let is_list = |section: &&str| config[section].is_array() || config[section].is_null();
+    match documents.is_empty() && config.is_object() && SECTIONS.iter().all(is_list) {
+        true => Ok(config),
+        false => Err("it is not a kubeconfig".into()),
+    }
+}
+
+/// `config` without the cluster, user and context of the entry `name`.
+pub fn without(config: &Value, name: &str) -> Value {
+    let mut rest = config.clone();
+    for (section, name) in SECTIONS.iter().zip(entry_names(name)) {
+        rest[section] = array(&config[section]).filter(|entry| entry["name"] != name).cloned().collect();
+    }
+    if rest["current-context"] == name {
+        rest["current-context"] = "".into();
+    }
+    rest
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn credentials(key: &str) -> Credentials {
+        Credentials {
+            cluster: json!({"server": "https://10.0.0.1:6443"}),
+            user: json!({"client-key-data": key}),
+        }
+    }
+
+    #[test]
+    fn a_rebuild_replaces_its_own_entry_and_nothing_else() {
+        let theirs = parse(
+            "clusters: [{name: work}]\nusers: [{name: me, user: {token: t}}]\ncontexts: [{name: work}]",
+        )
+        .unwrap();
+        let rebuilt = credentials("new").added_to(&credentials("old").added_to(&theirs, "lab"), "lab");
+        assert_eq!(rebuilt["users"][1]["user"]["client-key-data"], "new");
+        assert_eq!(rebuilt["current-context"], "lab");
+        for section in SECTIONS {
+            assert_eq!(without(&rebuilt, "lab")[section], theirs[section]);
+        }
+    }
+
+    #[test]
+    fn an_entry_that_is_right_leaves_the_current_context_alone() {
+        let mut config = credentials("k").added_to(&parse("").unwrap(), "lab");
+        config["current-context"] = "work".into();
+        assert_eq!(credentials("k").added_to(&config, "lab"), config);
+    }
+
+    #[test]
+    fn another_address_keeps_the_port() {
+        assert_eq!(credentials("k").through("fd00::1").endpoint(), ("fd00::1".into(), 6443));
+    }
+}

@@ -1,0 +1,37 @@
+//! The cluster as seen through kubectl on the master.
+
+mod api;
+mod cluster;
+pub mod etcd;
+pub mod kubeconfig;
+mod node_watch;
+mod nodes;
+mod pods;
+mod poller;
+mod record;
+pub mod token;
+
+pub use api::Api;
+pub use cluster::Cluster;
+pub use node_watch::NodeWatch;
+pub use nodes::{CONTROL_PLANE, NodeView};
+pub use pods::{PodView, SystemPods};
+pub use poller::{Poller, Snapshot};
+pub use record::{NetworkRecord, Record};
+
+use serde_json::Value;
+
+/// The objects of one kind in a kubectl list.
+fn items<'a>(list: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    array(&list["items"]).filter(move |item| item["kind"] == kind)
+}
+
+/// A list's items; none for anything else.
+pub fn array(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// A string's text; empty for anything else.
+pub fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}

@@ -1,0 +1,126 @@
+//! What matters about pods, and about the DaemonSets that make a node's network.
+
+use super::{array, items, text};
+use crate::spec::pattern;
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct PodView {
+    pub namespace: String,
+    pub name: String,
+    pub node: String,
+    pub ready: bool,
+    /// As kubectl's STATUS column would have it.
+    pub status: String,
+    pub message: String,
+    pub restarts: u64,
+    pub address: String,
+    #[serde(skip)]
+    pub has_ended: bool,
+    #[serde(skip)]
+    pub is_dns: bool,
+    /// `namespace/name` of the DaemonSet that owns it.
+    #[serde(skip)]
+    pub daemon_set: Option<String>,
+}
+
+impl PodView {
+    pub fn all_in(list: &Value) -> Vec<PodView> {
+        items(list, "Pod")
+            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
+            .map(Self::of)
+            .collect()
+    }
+
+    fn of(pod: &Value) -> PodView {
+        let (metadata, status) = (&pod["metadata"], &pod["status"]);
+        let containers =
+            || array(&status["initContainerStatuses"]).chain(array(&status["containerStatuses"]));
+        let stuck = containers().find_map(|container| {
+            let state = &container["state"];
+            state.get("waiting").or(state.get("terminated").filter(|ended| ended["exitCode"] != 0))
+        });
+        let condition = |kind: &str| array(&status["conditions"]).find(|condition| condition["type"] == kind);
+        let unscheduled = condition("PodScheduled").filter(|scheduled| scheduled["status"] == "False");
+        let cause = stuck.or(unscheduled).unwrap_or(status);
+        let namespace = text(&metadata["namespace"]);
+        PodView {
+            name: text(&metadata["name"]),
+            node: text(&pod["spec"]["nodeName"]),
+            ready: condition("Ready").is_some_and(|ready| ready["status"] == "True"),
+            status: text(cause.get("reason").unwrap_or(&status["phase"])),
+            message: text(&cause["message"]),
+            restarts: containers().filter_map(|container| container["restartCount"].as_u64()).sum(),
+            address: text(&status["podIP"]),
+            has_ended: status["phase"] == "Failed" || status["phase"] == "Succeeded",
+            is_dns: metadata["labels"]["k8s-app"] == "kube-dns",
+            daemon_set: array(&metadata["ownerReferences"])
+                .find(|owner| owner["kind"] == "DaemonSet")
+                .map(|owner| format!("{namespace}/{}", text(&owner["name"]))),
+            namespace,
+        }
+    }
+
+    pub fn is_healthy(&self) -> bool {
+        self.ready || self.status == "Succeeded"
+    }
+
+    /// Its image cannot be had, and waiting will not change that.
+    pub fn lacks_image(&self) -> bool {
+        let lasting =
+            pattern!("(?i)not ?found|no such host|denied|unauthorized|x509|connection refused|unreachable");
+        matches!(self.status.as_str(), "InvalidImageName" | "ErrImageNeverPull")
+            || (matches!(self.status.as_str(), "ErrImagePull" | "ImagePullBackOff")
+                && lasting.is_match(&self.message))
+    }
+
+    pub fn describe(&self) -> String {
+        let state = if self.status == "Running" { "running but not ready" } else { &self.status };
+        format!("pod {}/{} is {state}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SystemPods {
+    pub pods: Vec<PodView>,
+    /// Each as `namespace/name`.
+    pub daemon_sets: Vec<String>,
+    /// DaemonSets that have a pod for every node they want one on.
+    placed: Vec<String>,
+}
+
+impl SystemPods {
+    pub fn add(&mut self, list: &Value) {
+        self.pods.extend(PodView::all_in(list));
+        let is_placed = |set: &&Value| {
+            let status = &set["status"];
+            status["observedGeneration"] == set["metadata"]["generation"]
+                && status["currentNumberScheduled"] == status["desiredNumberScheduled"]
+        };
+        self.daemon_sets.extend(items(list, "DaemonSet").map(qualified_name));
+        self.placed.extend(items(list, "DaemonSet").filter(is_placed).map(qualified_name));
+    }
+
+    pub fn has_dns(&self) -> bool {
+        self.pods.iter().any(|pod| pod.is_dns && pod.ready)
+    }
+
+    /// The pods of these DaemonSets on this node.
+    pub fn on_node<'a>(&'a self, node: &'a str, sets: &'a [String]) -> impl Iterator<Item = &'a PodView> {
+        self.pods.iter().filter(move |pod| {
+            pod.node == node && pod.daemon_set.as_ref().is_some_and(|set| sets.contains(set))
+        })
+    }
+
+    /// A DaemonSet that may still owe this node a pod.
+    pub fn unplaced<'a>(&self, node: &str, sets: &'a [String]) -> Option<&'a String> {
+        sets.iter().find(|set| {
+            !self.placed.contains(set) && self.on_node(node, std::slice::from_ref(set)).next().is_none()
+        })
+    }
+}
+
+fn qualified_name(object: &Value) -> String {
+    format!("{}/{}", text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
+}

@@ -1,0 +1,18 @@
+//! Turns fresh Linux machines into a kubeadm cluster. docs/architecture.md explains the modules' order.
+
+mod artifacts;
+mod cli;
+mod commands;
+mod failure;
+mod fleet;
+mod kube;
+mod process;
+mod remote;
+mod report;
+mod spec;
+mod steps;
+
+fn main() -> std::process::ExitCode {
+    process::interrupt::watch_signals();
+    report::finish(cli::run()).into()
+}

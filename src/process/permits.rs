@@ -1,0 +1,36 @@
+//! A limit on how many threads do something at once.
+
+use super::interrupt;
+use crate::failure::Result;
+use std::sync::{Condvar, Mutex};
+
+pub struct Permits {
+    free: Mutex<usize>,
+    returned: Condvar,
+}
+
+pub struct Permit<'a>(&'a Permits);
+
+impl Permits {
+    pub const fn new(count: usize) -> Permits {
+        Permits { free: Mutex::new(count), returned: Condvar::new() }
+    }
+
+    /// Bounded by the deadlines of the work that holds the permits.
+    pub fn take(&self) -> Result<Permit<'_>> {
+        let mut free = self.free.lock().unwrap();
+        while *free == 0 {
+            interrupt::check()?;
+            free = self.returned.wait_timeout(free, interrupt::TICK).unwrap().0;
+        }
+        *free -= 1;
+        Ok(Permit(self))
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        *self.0.free.lock().unwrap() += 1;
+        self.0.returned.notify_one();
+    }
+}

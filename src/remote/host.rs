@@ -1,0 +1,256 @@
+//! A host during a run: its connection, the changes made to it, and how it fared.
+
+use super::access::Access;
+use super::session::{Login, Reply, Session};
+use super::ssh::Route;
+use super::step::{Effect, Results, Step};
+use super::{connect, link};
+use crate::failure::{Failure, Result};
+use crate::process::{self, interrupt};
+use crate::report::{self, HostOutcome};
+use crate::spec::HostSpec;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+/// A stalled copy is ended long before this by ssh's keep-alives.
+const COPY_LIMIT: Duration = Duration::from_secs(3600);
+
+pub struct Host {
+    pub spec: HostSpec,
+    pub label: String,
+    access: Arc<Access>,
+    named: bool,
+    route: OnceLock<Result<Route>>,
+    session: Mutex<Option<Session>>,
+    login: OnceLock<Login>,
+    has_slow_link: AtomicBool,
+    outcome: Mutex<HostOutcome>,
+}
+
+impl Host {
+    /// Connects when first used.
+    pub fn new(spec: HostSpec, access: &Arc<Access>) -> Host {
+        let label = spec.label();
+        let outcome = HostOutcome {
+            host: label.clone(),
+            node: None,
+            outcome: "ok",
+            seconds: 0.0,
+            steps: Vec::new(),
+            error: None,
+        };
+        Host {
+            spec,
+            label,
+            access: access.clone(),
+            named: true,
+            route: OnceLock::new(),
+            session: Mutex::new(None),
+            login: OnceLock::new(),
+            has_slow_link: AtomicBool::new(false),
+            outcome: Mutex::new(outcome),
+        }
+    }
+
+    /// A host that the user did not name: it is not waited for, and its key is never replaced.
+    pub fn unnamed(spec: HostSpec, access: &Arc<Access>) -> Host {
+        Host { named: false, ..Host::new(spec, access) }
+    }
+
+    /// A second connection to the same host, for questions that must not queue behind its steps.
+    pub fn twin(&self) -> Host {
+        Host { route: self.route.clone(), ..Host::unnamed(self.spec.clone(), &self.access) }
+    }
+
+    /// Runs a step. In a dry run, one that would change something is described instead.
+    pub fn run(&self, step: Step) -> Result<Results> {
+        self.run_on(self, step)
+    }
+
+    /// Runs a step that concerns this host on another, as when the master labels a worker's Node.
+    pub fn run_on(&self, place: &Host, step: Step) -> Result<Results> {
+        if step.effect != Effect::Housekeeping {
+            interrupt::check()?;
+        }
+        let is_change = matches!(step.effect, Effect::Changes | Effect::ChangesCluster);
+        if is_change {
+            self.outcome.lock().unwrap().steps.push(step.name.clone());
+        }
+        match (step.effect, self.access.dry_run) {
+            (_, true) if is_change => report::note(Some(&self.label), &describe(&step)),
+            (Effect::Housekeeping, true) => {}
+            _ => {
+                if is_change {
+                    report::step(&self.label, &step.name);
+                }
+                let upload = || match step.uploads.as_slice() {
+                    [] => Ok(()),
+                    files => place.upload(files, &place.make_room()?),
+                };
+                return upload().and_then(|()| place.run_unlocked(&step)).map_err(|e| e.in_step(&step.name));
+            }
+        }
+        Ok(Results::default())
+    }
+
+    /// Runs the step if there is one; planning functions return none when all is right already.
+    pub fn run_if(&self, step: Option<Step>) -> Result<Results> {
+        step.map_or_else(|| Ok(Results::default()), |step| self.run(step))
+    }
+
+    /// Waits for another run's step to end. Each script then looks at the host afresh.
+    fn run_unlocked(&self, step: &Step) -> Result<Results> {
+        let (deadline, mut announced) = (Instant::now() + self.access.lock_timeout, None);
+        loop {
+            let holder = match self.with_session(|session| session.run(step))? {
+                Reply::Done(results) => return Ok(results),
+                Reply::Locked(holder) => holder,
+            };
+            if Instant::now() > deadline {
+                return Err(Failure::timed_out(format!("the host is still busy with {holder}"))
+                    .hint("let that finish, or wait longer with --timeout"));
+            }
+            if announced.as_ref() != Some(&holder) {
+                report::step(&self.label, &format!("waiting for {holder}"));
+                announced = Some(holder);
+            }
+            interrupt::sleep(Duration::from_millis(300))?;
+        }
+    }
+
+    /// Makes the session's `$INCOMING`, and returns its path.
+    pub fn make_room(&self) -> Result<String> {
+        Ok(self.run(Step::reads("make room", "open_incoming"))?.text("folder").to_owned())
+    }
+
+    /// Copies files to the session's `$INCOMING`, while its steps go on.
+    /// scp first. Noisy rc files or a missing sftp server break it; the session's own stdin does not mind.
+    pub fn upload(&self, files: &[PathBuf], incoming: &str) -> Result<()> {
+        if let Some(route) = self.route()? {
+            let arguments = route.scp_arguments(files, incoming, self.has_slow_link.load(Ordering::Relaxed));
+            let bytes = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();
+            let (copy, was_slow) = link::measure(bytes, || process::run("scp", &arguments, COPY_LIMIT));
+            self.has_slow_link.fetch_or(was_slow, Ordering::Relaxed);
+            let copy = copy?;
+            if copy.success {
+                return Ok(());
+            }
+            copy.lines.iter().for_each(|line| report::output(&self.label, line));
+            report::output(&self.label, "scp failed; copying through the ssh connection");
+        }
+        self.with_session(|session| files.iter().try_for_each(|file| session.send_file(file)))
+    }
+
+    fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let mut slot = self.session.lock().unwrap();
+        let session = match slot.take().filter(Session::is_usable) {
+            Some(session) => session,
+            None => self.connect().map_err(|failure| failure.in_step("connect"))?,
+        };
+        self.login.get_or_init(|| session.login.clone());
+        let result = work(slot.insert(session));
+        // Dropping a session in an unknown state closes it, which ends its step on the host.
+        slot.take_if(|session| !session.is_usable());
+        result
+    }
+
+    fn connect(&self) -> Result<Session> {
+        match self.route()? {
+            Some(route) => connect::over_ssh(&self.label, route, &self.access, self.named),
+            None => connect::local(&self.label, &self.access),
+        }
+    }
+
+    fn route(&self) -> Result<Option<&Route>> {
+        let Some(address) = &self.spec.address else { return Ok(None) };
+        let resolve = || {
+            let _permit = self.access.handshakes.take()?;
+            Route::resolve(address, &self.spec, &self.access.ssh)
+        };
+        self.route.get_or_init(resolve).as_ref().map(Some).map_err(Clone::clone)
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.session.lock().unwrap().is_some()
+    }
+
+    /// Lets go of an idle connection when the fleet is too large to keep them all.
+    pub fn rest(&self) {
+        if !self.access.keep_idle_connections {
+            self.session.lock().unwrap().take();
+        }
+    }
+
+    /// The name or address that ssh really connects to, behind any alias.
+    pub fn ssh_hostname(&self) -> Option<String> {
+        Some(self.route().ok()??.get("hostname").to_owned())
+    }
+
+    /// The host's own address at which the ssh connection arrived.
+    pub fn ssh_server_address(&self) -> Option<String> {
+        self.login.get()?.server_address.clone()
+    }
+
+    pub fn set_node_name(&self, name: &str) {
+        self.outcome.lock().unwrap().node = Some(name.to_owned());
+    }
+
+    /// Records how the host's work ended, and shows it at once. The first failure stands.
+    pub fn settle(&self, result: Result<&str>) {
+        let mut outcome = self.outcome.lock().unwrap();
+        if outcome.error.is_some() {
+            return;
+        }
+        outcome.seconds = (self.access.started.elapsed().as_secs_f64() * 1000.0).round() / 1000.0;
+        match result {
+            Ok("") => report::host_idle(&self.label),
+            Ok(text) => report::host_done(&self.label, Ok(text)),
+            Err(failure) => {
+                report::host_done(&self.label, Err(&failure));
+                outcome.fail(failure);
+            }
+        }
+    }
+
+    pub fn was_changed(&self) -> bool {
+        !self.outcome.lock().unwrap().steps.is_empty()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.outcome.lock().unwrap().error.is_some()
+    }
+
+    /// The outcome for a command that only looks: `ok`, or the failure.
+    pub fn outcome(&self) -> HostOutcome {
+        self.outcome.lock().unwrap().clone()
+    }
+
+    /// The outcome for a command that changes hosts.
+    pub fn change_outcome(&self) -> HostOutcome {
+        let mut outcome = self.outcome();
+        if outcome.error.is_none() {
+            outcome.outcome = match (outcome.steps.is_empty(), self.access.dry_run) {
+                (true, _) => "unchanged",
+                (false, true) => "planned",
+                (false, false) => "changed",
+            };
+        }
+        outcome
+    }
+}
+
+fn describe(step: &Step) -> String {
+    let mut text = format!("would {}", step.name);
+    for file in &step.files {
+        let side =
+            |content: &Option<String>| if content.is_some() { file.path.as_str() } else { "/dev/null" };
+        let (before, after) =
+            (file.before.as_deref().unwrap_or_default(), file.after.as_deref().unwrap_or_default());
+        let diff = similar::TextDiff::from_lines(before, after);
+        let diff = diff.unified_diff().header(side(&file.before), side(&file.after)).to_string();
+        text.extend(diff.lines().flat_map(|line| ["\n    ", line]));
+    }
+    text
+}

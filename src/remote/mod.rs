@@ -1,0 +1,24 @@
+//! Running steps as root on a host, over ssh or on this machine.
+
+mod access;
+mod connect;
+mod host;
+mod host_keys;
+mod link;
+mod session;
+mod ssh;
+mod step;
+mod wire;
+
+pub use access::Access;
+pub use host::Host;
+pub use step::{FileChange, Results, Step};
+
+/// The text of a file in `scripts/remote`.
+macro_rules! script {
+    ($name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/remote/", $name, ".sh"))
+    };
+}
+
+pub(crate) use script;

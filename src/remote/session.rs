@@ -1,0 +1,207 @@
+//! One root shell on a host, which runs steps one after another for as long as the run lasts.
+
+use super::access::Access;
+use super::script;
+use super::step::{Effect, Results, Step};
+use super::wire::{self, Decoder, Message};
+use crate::failure::{Context, Failure, Kind, Result};
+use crate::process::{self, Child, Line, interrupt};
+use crate::report;
+use std::collections::VecDeque;
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+const TAIL_LINES: usize = 40;
+const LOGIN_LIMIT: Duration = Duration::from_secs(60);
+/// The host ends a step at its deadline; this much later, the host itself counts as lost.
+const GRACE: Duration = Duration::from_secs(15);
+const CANCEL_LIMIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, Default)]
+pub struct Login {
+    pub user: String,
+    /// The host's own end of the ssh connection.
+    pub server_address: Option<String>,
+}
+
+pub enum Reply {
+    Done(Results),
+    /// Another run's step, named here, holds the host's lock.
+    Locked(String),
+}
+
+pub struct Session {
+    label: String,
+    child: Child,
+    decoder: Decoder,
+    tail: VecDeque<String>,
+    /// False from the moment something is sent until its final frame: the shell's state is unknown.
+    idle: bool,
+    pub login: Login,
+}
+
+impl Session {
+    /// Waits for the login shell's first word. On failure, the evidence is what ssh printed.
+    pub fn greet(label: &str, child: Child) -> Result<Session> {
+        let mark = format!("@@{}", process::random_text(20));
+        let script = wire::whole(&format!("MARK={mark}\n{}", script!("login")));
+        let (label, decoder) = (label.to_owned(), Decoder::new(mark));
+        let mut session =
+            Session { label, child, decoder, tail: VecDeque::new(), idle: false, login: Login::default() };
+        // If ssh has ended already, its reason is still there to be read.
+        let _ = session.child.send(script.as_bytes());
+        let (_, text) = session.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
+        let words: Vec<&str> = text.split(' ').collect();
+        session.login =
+            Login { user: words[0].to_owned(), server_address: words.get(3).map(|word| word.to_string()) };
+        Ok(session)
+    }
+
+    pub fn become_root(&mut self, access: &Access) -> Result<()> {
+        self.tail.clear();
+        let user = self.login.user.clone();
+        loop {
+            let (message, hint) = match self.next_frame(Instant::now() + LOGIN_LIMIT, true)?.0.as_str() {
+                "root" => break,
+                "password" => {
+                    let password = access.sudo_password(&user, &self.label);
+                    let password = password.map_err(|failure| failure.evidence(self.tail.clone()))?;
+                    self.child.send(format!("{password}\n").as_bytes())?;
+                    self.tail.clear();
+                    continue;
+                }
+                "wrong-password" => (
+                    format!("sudo refused {user}"),
+                    "check the sudo password, and that this user may run any command with sudo",
+                ),
+                "no-bash" => ("the host has no bash".into(), "install bash there"),
+                _ => (
+                    format!("{user} is not root, and has neither sudo nor doas without a password"),
+                    "log in with --user root, or give this user sudo",
+                ),
+            };
+            return Err(Failure::failed(message).evidence(self.tail.clone()).hint(hint));
+        }
+        let mark = &self.decoder.mark;
+        let (user, holder) = (wire::quote(&user)?, wire::quote(&access.holder)?);
+        let library = [script!("session"), script!("library")].concat();
+        let script = wire::whole(&format!("MARK={mark} LOGIN_USER={user} HOLDER={holder}\n{library}"));
+        self.child.send(format!("{mark}\n{script}").as_bytes())?;
+        self.idle = true;
+        Ok(())
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.idle && !self.child.has_exited()
+    }
+
+    pub fn run(&mut self, step: &Step) -> Result<Reply> {
+        self.begin(&wire::payload(step)?)?;
+        let deadline = Instant::now() + step.limit + GRACE;
+        let (mut kind, mut message, mut hint, mut holder) = (Kind::Failed, None, None, None);
+        loop {
+            let (frame, text) = match self.next_frame(deadline, step.effect != Effect::Housekeeping) {
+                Err(failure) if failure.is_interruption() => return Err(self.cancel(failure)),
+                other => other?,
+            };
+            match frame.as_str() {
+                "progress" => report::step(&self.label, &text),
+                "warn" => report::warn(Some(&self.label), &text),
+                "fail" => message = message.or(Some(text)),
+                "hint" => hint = hint.or(Some(text)),
+                "locked" => holder = Some(text),
+                "timeout" => {
+                    kind = Kind::TimedOut;
+                    message = Some(format!("did not finish in {}", humantime::format_duration(step.limit)));
+                }
+                "end" => {
+                    self.idle = true;
+                    let results = self.decoder.take_results();
+                    return match holder {
+                        Some(holder) => Ok(Reply::Locked(holder)),
+                        None if text == "0" => Ok(Reply::Done(results)),
+                        None => {
+                            let message = message.unwrap_or_else(|| format!("failed with status {text}"));
+                            Err(Failure { hint, ..Failure::new(kind, message).evidence(self.tail.clone()) })
+                        }
+                    };
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Copies a file into the session's incoming folder through the connection itself.
+    pub fn send_file(&mut self, path: &Path) -> Result<()> {
+        let cannot_read = format!("cannot read {}", path.display());
+        let file = std::fs::File::open(path).or_fail(&cannot_read)?;
+        let mut left = file.metadata().or_fail(&cannot_read)?.len();
+        let name = wire::quote(&path.file_name().unwrap_or_default().to_string_lossy())?;
+        self.begin(&wire::whole(&format!("receive {name} {left}")))?;
+        self.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
+        let mut buffer = vec![0; 256 * 1024];
+        while left > 0 {
+            let chunk = &mut buffer[..left.min(256 * 1024) as usize];
+            (&file).read_exact(chunk).or_fail(&cannot_read)?;
+            interrupt::check()?;
+            if self.child.send(chunk).is_err() {
+                break; // The host's own words follow.
+            }
+            left -= chunk.len() as u64;
+        }
+        self.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
+        self.idle = true;
+        Ok(())
+    }
+
+    fn begin(&mut self, payload: &str) -> Result<()> {
+        self.tail.clear();
+        self.idle = false;
+        self.child.send(payload.as_bytes())
+    }
+
+    /// Any line makes the host's watchdog end the step, and the session stays usable for clean-up.
+    fn cancel(&mut self, interruption: Failure) -> Failure {
+        let deadline = Instant::now() + CANCEL_LIMIT;
+        let _ = self.child.send(b"\n");
+        while !self.idle
+            && let Ok((frame, _)) = self.next_frame(deadline, false)
+        {
+            self.idle = frame == "end";
+        }
+        self.decoder.take_results();
+        interruption
+    }
+
+    fn next_frame(&mut self, deadline: Instant, interruptible: bool) -> Result<(String, String)> {
+        while Instant::now() < deadline {
+            if interruptible {
+                interrupt::check()?;
+            }
+            let line = match self.child.read_line() {
+                Line::Text(line) => line,
+                Line::Quiet => continue,
+                Line::Ended => return Err(self.lost("the connection was lost")),
+            };
+            match self.decoder.decode(&line) {
+                Message::Frame { kind, text } => return Ok((kind.to_owned(), text.to_owned())),
+                Message::Output(text) => {
+                    report::output(&self.label, text);
+                    self.tail.push_back(text.to_owned());
+                    if self.tail.len() > TAIL_LINES {
+                        self.tail.pop_front();
+                    }
+                }
+                Message::Nothing => {}
+            }
+        }
+        Err(self.lost("the host stopped answering"))
+    }
+
+    fn lost(&self, message: &str) -> Failure {
+        Failure::failed(message)
+            .evidence(self.tail.clone())
+            .hint("once the host is back, run the same command again")
+    }
+}

@@ -1,0 +1,148 @@
+//! The command lines of ssh and scp. The user's configuration decides all that it can.
+
+use crate::failure::{Failure, Result};
+use crate::process;
+use crate::spec::{HostAddress, HostSpec, SshSettings};
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// A Unix socket's path must fit in about this many bytes.
+const MAX_CONTROL_PATH: usize = 100;
+const FAST_CIPHER: &str = "aes128-gcm@openssh.com";
+
+#[derive(Clone)]
+pub struct Route {
+    pub address: HostAddress,
+    options: Vec<OsString>,
+    /// What `ssh -G` says applies to this host.
+    config: HashMap<String, String>,
+    pub user_was_chosen: bool,
+}
+
+impl Route {
+    pub fn resolve(address: &HostAddress, host: &HostSpec, ssh: &SshSettings) -> Result<Route> {
+        let user = address.user.as_ref().or(ssh.user.as_ref());
+        let mut route = Route {
+            address: address.clone(),
+            options: Vec::new(),
+            config: HashMap::new(),
+            user_was_chosen: false,
+        };
+        // For each option the first value wins: the host's own, then the user's, then ours.
+        user.inspect(|user| route.set(&format!("User={user}")));
+        address.port.inspect(|port| route.set(&format!("Port={port}")));
+        host.jump.as_ref().inspect(|jump| route.set(&format!("ProxyJump={}", jump_form(jump))));
+        if let Some(identity) = host.identity.as_ref().or(ssh.identity.as_ref()) {
+            route.set(&format!("IdentityFile={}", config_path(identity)));
+            route.set("IdentitiesOnly=yes");
+        }
+        ssh.known_hosts
+            .as_ref()
+            .inspect(|file| route.set(&format!("UserKnownHostsFile={}", config_path(file))));
+        ssh.options.iter().for_each(|option| route.set(option));
+        route.config = route.read_config()?;
+        let local_user = std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).unwrap_or("root".into());
+        route.user_was_chosen = user.is_some() || route.get("user") != local_user;
+        route.set_defaults();
+        Ok(route)
+    }
+
+    fn read_config(&self) -> Result<HashMap<String, String>> {
+        let mut arguments = self.options.clone();
+        arguments.extend(["-G".into(), "-T".into(), self.address.name.clone().into()]);
+        let finished = process::run("ssh", &arguments, Duration::from_secs(30))?;
+        if !finished.success {
+            return Err(Failure::usage("ssh rejects its configuration")
+                .evidence(finished.lines)
+                .hint("mend the --ssh-option or the line of ssh_config that it names"));
+        }
+        let pairs = finished.lines.iter().filter_map(|line| line.split_once(' '));
+        Ok(pairs.map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+    }
+
+    fn set_defaults(&mut self) {
+        if !self.is_strict() {
+            self.set("StrictHostKeyChecking=accept-new");
+        }
+        if self.get("connecttimeout") == "none" {
+            self.set("ConnectTimeout=10");
+        }
+        if self.get("serveraliveinterval") == "0" {
+            self.set("ServerAliveInterval=10");
+        }
+        if self.get("controlpath").len() > MAX_CONTROL_PATH {
+            self.insist("ControlPath=none");
+        }
+        // An existing master connection is used, but none is made: ending ours would cut off others.
+        for option in [
+            "BatchMode=yes",
+            "ControlMaster=no",
+            "LogLevel=INFO",
+            "RemoteCommand=none",
+            "ClearAllForwardings=yes",
+        ] {
+            self.set(option);
+        }
+    }
+
+    fn set(&mut self, option: &str) {
+        self.options.extend(["-o".into(), option.into()]);
+    }
+
+    /// Sets an option even over the user's own.
+    fn insist(&mut self, option: &str) {
+        self.options.splice(0..0, ["-o".into(), option.into()]);
+    }
+
+    pub fn get(&self, key: &str) -> &str {
+        self.config.get(key).map_or("", String::as_str)
+    }
+
+    pub fn is_strict(&self) -> bool {
+        matches!(self.get("stricthostkeychecking"), "true" | "yes")
+    }
+
+    pub fn is_indirect(&self) -> bool {
+        self.config.contains_key("proxyjump") || self.config.contains_key("proxycommand")
+    }
+
+    /// The same route, ready to learn a key even under a strict configuration.
+    pub fn accepting_new_key(&self) -> Route {
+        let mut route = self.clone();
+        route.insist("StrictHostKeyChecking=accept-new");
+        route
+    }
+
+    /// The remote command is one word, which every login shell understands.
+    pub fn ssh_arguments(&self) -> Vec<OsString> {
+        [self.options.clone(), vec!["-T".into(), self.address.name.clone().into(), "/bin/sh".into()]].concat()
+    }
+
+    pub fn scp_arguments(&self, files: &[PathBuf], folder: &str, compress: bool) -> Vec<OsString> {
+        let mut route = self.clone();
+        // ssh's stock favourite has no help from the processor. Only the order changes, never the set.
+        if self.get("ciphers").starts_with("chacha20") && self.get("ciphers").contains(FAST_CIPHER) {
+            let others = self.get("ciphers").replace(&format!(",{FAST_CIPHER}"), "");
+            route.set(&format!("Ciphers={FAST_CIPHER},{others}"));
+        }
+        if compress {
+            route.set("Compression=yes");
+        }
+        let target = format!("{}:{folder}/", self.address.bracketed());
+        route.options.into_iter().chain(files.iter().map(Into::into)).chain([target.into()]).collect()
+    }
+}
+
+/// ssh splits a value at spaces and expands `%`.
+fn config_path(path: &std::path::Path) -> String {
+    format!("\"{}\"", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%"))
+}
+
+fn jump_form(jump: &HostAddress) -> String {
+    match jump.port {
+        Some(_) => jump.to_string(),
+        None => jump.to_string().replace(&jump.name, &jump.bracketed()),
+    }
+}

@@ -1,0 +1,177 @@
+//! The end of a run: the closing summary or the JSON document, and the exit code.
+
+use super::{event, logs, print, redact, reporter, timings};
+use crate::failure::{Failure, Kind, Result};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct HostOutcome {
+    pub host: String,
+    pub node: Option<String>,
+    pub outcome: &'static str,
+    pub seconds: f64,
+    /// The steps that changed the host, or in a dry run would.
+    pub steps: Vec<String>,
+    pub error: Option<Failure>,
+}
+
+impl HostOutcome {
+    pub fn fail(&mut self, failure: Failure) {
+        self.outcome = match failure.kind {
+            Kind::Failed | Kind::Usage => "failed",
+            Kind::Refused => "refused",
+            Kind::TimedOut => "timed-out",
+            Kind::Skipped => "skipped",
+            Kind::Interrupted => "interrupted",
+        };
+        self.error = Some(failure);
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub hosts: Vec<HostOutcome>,
+    /// A failure of the run as a whole. It decides the exit code over those of the hosts.
+    pub error: Option<Failure>,
+    /// The command's result for people, in place of the table of hosts. It is printed unredacted.
+    pub text: Option<String>,
+    /// The command's result for `--json`: an object's fields join the document, anything else replaces it.
+    pub data: Value,
+    /// What to do next, shown after a success.
+    pub next: Vec<String>,
+}
+
+impl Summary {
+    pub fn of(hosts: Vec<HostOutcome>) -> Summary {
+        Summary { hosts, ..Default::default() }
+    }
+
+    /// Exit code 3 promises that nothing was changed, which is not so when a run went on past refused hosts.
+    pub fn after_keeping_going(mut self) -> Summary {
+        if self.hosts.iter().any(|host| host.outcome == "refused") {
+            self.error.get_or_insert(Failure::failed("went on without the hosts that were refused"));
+        }
+        self
+    }
+
+    /// Adds what a later part of the same run did.
+    pub fn absorb(&mut self, later: Result<Summary>) {
+        let later = later.unwrap_or_else(Summary::from);
+        self.error = self.error.take().or(later.error);
+        for host in later.hosts {
+            match self.hosts.iter_mut().find(|known| known.node.is_some() && known.node == host.node) {
+                None => self.hosts.push(host),
+                Some(known) => {
+                    known.seconds += host.seconds;
+                    known.steps.extend(host.steps);
+                    if let Some(failure) = host.error {
+                        known.fail(failure);
+                    } else if host.outcome == "changed" {
+                        known.outcome = host.outcome;
+                    }
+                }
+            }
+        }
+    }
+
+    /// The most serious failure, if there is one.
+    pub fn failure(&self) -> Option<&Failure> {
+        let of_hosts = self.hosts.iter().filter_map(|host| host.error.as_ref());
+        self.error.as_ref().or_else(|| of_hosts.rev().max_by_key(|failure| failure.kind))
+    }
+}
+
+impl From<Failure> for Summary {
+    fn from(failure: Failure) -> Summary {
+        Summary { error: Some(failure), ..Default::default() }
+    }
+}
+
+/// Prints the result and returns the exit code.
+pub fn finish(result: Result<Summary>) -> u8 {
+    let summary = result.unwrap_or_else(Summary::from);
+    if let Some(terminal) = &reporter().terminal {
+        terminal.clear();
+    }
+    if reporter().style.json {
+        print(&format!("{:#}", document(&summary)));
+    } else if let Some(text) = &summary.text {
+        if !text.is_empty() {
+            print(text);
+        }
+    } else if !summary.hosts.is_empty() {
+        print(&redact(&host_table(&summary.hosts)));
+    }
+    if reporter().style.timings && !reporter().style.json {
+        let overview = timings::overview(&timings::spans());
+        event("note", None, &format!("the run took {:.1}s\n{}", timings::now(), overview.trim_end()));
+    }
+    if let Some(failure) = &summary.error {
+        event("error", None, &failure.to_string());
+    }
+    let Some(failure) = summary.failure() else {
+        summary.next.iter().for_each(|line| event("note", None, line));
+        return 0;
+    };
+    if let Some(folder) = logs::folder() {
+        event("note", None, &format!("full logs: {}", folder.display()));
+    }
+    failure.kind.exit_code()
+}
+
+fn document(summary: &Summary) -> Value {
+    let fields = match &summary.data {
+        Value::Object(fields) => fields.clone(),
+        Value::Null => Map::new(),
+        whole => return whole.clone(),
+    };
+    let mut document = json!({
+        "ok": summary.failure().is_none(),
+        "hosts": summary.hosts,
+        "error": summary.failure(),
+        "logs": logs::folder().map(|folder| folder.to_string_lossy()),
+    });
+    if reporter().style.timings {
+        document["timings"] = json!(timings::spans());
+    }
+    redact_strings(&mut document);
+    fields.into_iter().for_each(|(key, value)| document[key] = value);
+    document
+}
+
+fn redact_strings(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = redact(text),
+        Value::Array(items) => items.iter_mut().for_each(redact_strings),
+        Value::Object(fields) => fields.values_mut().for_each(redact_strings),
+        _ => {}
+    }
+}
+
+fn host_table(hosts: &[HostOutcome]) -> String {
+    let rows = hosts.iter().map(|host| {
+        let reason =
+            host.error.as_ref().and_then(|failure| failure.message.lines().next()).unwrap_or_default();
+        [
+            host.host.clone(),
+            host.node.clone().unwrap_or_else(|| "-".into()),
+            host.outcome.to_owned(),
+            format!("{:.1}s", host.seconds),
+            console::truncate_str(reason, 100, "...").into_owned(),
+        ]
+    });
+    table(["HOST", "NODE", "OUTCOME", "TIME", ""], rows)
+}
+
+/// Left-aligned columns, as kubectl prints them.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<[String; N]> = std::iter::once(header.map(String::from)).chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
+        cells.trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,83 @@
+//! The user's files on this machine: finding, reading and safely replacing them.
+
+use super::pattern;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+pub const MAX_BYTES: u64 = 4 * 1024 * 1024;
+
+/// Expands `~`, which no shell has done in `--flag=~/x` or in a file, and anchors a relative path.
+pub fn resolve(path: &Path, folder: &Path) -> PathBuf {
+    let expanded = match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
+    };
+    std::path::absolute(&expanded).unwrap_or(expanded)
+}
+
+/// This tool's folder under an XDG base, such as `XDG_CACHE_HOME` or else `~/.cache`.
+pub fn xdg_folder(variable: &str, under_home: &str) -> PathBuf {
+    let base = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    base.unwrap_or_else(|| resolve(&Path::new("~").join(under_home), Path::new("."))).join("k8s-cluster")
+}
+
+/// Reads a text file of at most 4 MB, however it was saved; `-` is stdin. Lines end in `\n`.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let cannot = |reason: String| format!("cannot read {}: {reason}", path.display());
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path).map_err(|error| cannot(error.to_string()))?),
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| cannot(error.to_string()))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(cannot("it is larger than 4 MB; is it the right file?".into()));
+    }
+    decode(&bytes).map_err(cannot)
+}
+
+fn decode(bytes: &[u8]) -> Result<String, String> {
+    // A byte-order mark overrides this guess, which rests on the first character being ASCII.
+    let guess: &'static Encoding = match bytes {
+        [1..=127, 0, ..] => UTF_16LE,
+        [0, 1..=127, ..] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let (text, _, has_errors) = guess.decode(bytes);
+    if text.contains('\0') {
+        return Err("it is not text, or it mixes encodings; save it as UTF-8".into());
+    }
+    // Files that were joined with `cat` keep a mark at the start of each part.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
+    // A comment may be in any encoding, since nothing reads it.
+    let is_damaged = |line: &str| {
+        line.split_once(char::REPLACEMENT_CHARACTER)
+            .is_some_and(|(before, _)| !pattern!(r"(^|\s)[#;]").is_match(before))
+    };
+    match has_errors.then(|| text.lines().position(is_damaged)).flatten() {
+        Some(index) => Err(format!("line {} is not UTF-8 text; save the file as UTF-8", index + 1)),
+        None => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+    }
+}
+
+/// Writes a 0600 temporary and renames it, so that `path` is never partial or readable by others.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    write_private_with(path, |mut file, _| file.write_all(bytes))
+}
+
+/// The same, with `write` given the temporary and its path.
+pub fn write_private_with(path: &Path, write: impl FnOnce(&File, &Path) -> io::Result<()>) -> io::Result<()> {
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    if fs::metadata(&path).is_ok_and(|existing| !existing.is_file()) {
+        return Err(io::Error::other("it exists and is not a regular file"));
+    }
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let temporary = tempfile::NamedTempFile::new_in(folder)?;
+    write(temporary.as_file(), temporary.path())?;
+    temporary.as_file().sync_all()?;
+    temporary.persist(&path)?;
+    Ok(())
+}

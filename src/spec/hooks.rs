@@ -1,0 +1,69 @@
+//! The user's own commands and files for hosts.
+
+use serde::Deserialize;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Moment {
+    BeforeInstall,
+    AfterInstall,
+    BeforeJoin,
+    AfterJoin,
+    BeforeUpgrade,
+    AfterUpgrade,
+    BeforeReset,
+    AfterReset,
+}
+
+impl Moment {
+    pub fn name(self) -> &'static str {
+        match self {
+            Moment::BeforeInstall => "before-install",
+            Moment::AfterInstall => "after-install",
+            Moment::BeforeJoin => "before-join",
+            Moment::AfterJoin => "after-join",
+            Moment::BeforeUpgrade => "before-upgrade",
+            Moment::AfterUpgrade => "after-upgrade",
+            Moment::BeforeReset => "before-reset",
+            Moment::AfterReset => "after-reset",
+        }
+    }
+}
+
+/// The hosts that a hook or a file is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Roles {
+    #[default]
+    All,
+    Masters,
+    Workers,
+}
+
+impl Roles {
+    pub fn include(self, is_master: bool) -> bool {
+        self == Roles::All || (self == Roles::Masters) == is_master
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hook {
+    pub run: String,
+    pub hosts: Roles,
+}
+
+pub type Hooks = BTreeMap<Moment, Vec<Hook>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Upload {
+    /// Absolute, on this machine.
+    pub from: PathBuf,
+    /// Absolute, on the host.
+    pub to: String,
+    pub mode: u32,
+    /// `user` or `user:group`.
+    pub owner: String,
+    pub hosts: Roles,
+}

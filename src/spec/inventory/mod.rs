@@ -1,0 +1,114 @@
+//! Files that name hosts: the cluster file, and the inventories that people already have.
+
+mod ansible;
+mod cluster_file;
+mod host_list;
+mod k0sctl;
+mod recognise;
+mod roster;
+mod terraform;
+mod values;
+
+pub use roster::Role;
+
+use super::yaml::Mistake;
+use super::{Hooks, HostSpec, Settings, Upload, UserName, files};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Format {
+    ClusterFile,
+    #[default]
+    HostList,
+    AnsibleIni,
+    /// Also the JSON of `ansible-inventory --list`.
+    AnsibleYaml,
+    Terraform,
+    K0sctl,
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        match self {
+            Format::ClusterFile => "a cluster file",
+            Format::HostList => "a host list",
+            Format::AnsibleIni | Format::AnsibleYaml => "an Ansible inventory",
+            Format::Terraform => "Terraform's outputs",
+            Format::K0sctl => "a k0sctl file",
+        }
+    }
+}
+
+/// `--master-group` and `--worker-group`: Ansible's groups, or Terraform's outputs.
+#[derive(Clone, Debug, Default)]
+pub struct Groups {
+    pub master: Option<String>,
+    pub worker: Option<String>,
+}
+
+/// What a file says of ssh for all hosts. A flag wins over these; a host's own values win over both.
+#[derive(Clone, Debug, Default)]
+pub struct SshDefaults {
+    pub user: Option<UserName>,
+    pub identity: Option<PathBuf>,
+    pub options: Vec<String>,
+    pub known_hosts: Option<PathBuf>,
+    pub sudo_password_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    pub format: Format,
+    pub masters: Vec<HostSpec>,
+    /// A host in both roles is in both lists.
+    pub workers: Vec<HostSpec>,
+    pub settings: Settings,
+    pub ssh: SshDefaults,
+    pub hooks: Hooks,
+    pub uploads: Vec<Upload>,
+    /// What could not be carried over.
+    pub notes: Vec<String>,
+}
+
+/// Recognises the format by the content. `-` is stdin. Relative paths start at the file's folder.
+pub fn read(path: &Path, groups: &Groups) -> Result<Inventory, String> {
+    from_text(&files::read_text(path)?, path, groups)
+}
+
+/// Reads `text` as if it were the file at `path`.
+pub fn from_text(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, String> {
+    let name = if path == Path::new("-") { "stdin".into() } else { path.to_string_lossy() };
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut file = parse(text, folder, groups).map_err(|mistake| mistake.in_file(&name))?;
+
+    let is_ansible = matches!(file.format, Format::AnsibleIni | Format::AnsibleYaml);
+    if !is_ansible && file.format != Format::Terraform && (groups.master.is_some() || groups.worker.is_some())
+    {
+        file.notes.push(format!("--master-group and --worker-group do not apply to {}", file.format.name()));
+    }
+    if is_ansible
+        && name != "stdin"
+        && ["group_vars", "host_vars"].iter().any(|vars| folder.join(vars).is_dir())
+    {
+        file.notes.push(format!("group_vars and host_vars are not read; {}", ansible::LET_ANSIBLE_READ));
+    }
+    // An empty list is most often the output of a command that failed.
+    if file.format != Format::ClusterFile && file.masters.is_empty() && file.workers.is_empty() {
+        let reasons: String = file.notes.iter().map(|note| format!("; {note}")).collect();
+        return Err(format!("{name}: read as {}, it names no hosts{reasons}", file.format.name()));
+    }
+    Ok(file)
+}
+
+fn parse(text: &str, folder: &Path, groups: &Groups) -> Result<Inventory, Mistake> {
+    use recognise::Source;
+    match recognise::source(text)? {
+        Source::ClusterFile(root) => cluster_file::read(&root, folder),
+        Source::HostLines => host_list::from_lines(text),
+        Source::HostItems(root) => host_list::from_items(&root),
+        Source::AnsibleIni => ansible::from_ini(text, folder, groups),
+        Source::AnsibleYaml(root) => ansible::from_yaml(&root, folder, groups),
+        Source::Terraform(root) => terraform::read(&root, groups),
+        Source::K0sctl => k0sctl::read(text, folder),
+    }
+}

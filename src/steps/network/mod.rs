@@ -1,0 +1,4 @@
+//! The pod network.
+
+pub mod bridge;
+pub mod manifests;

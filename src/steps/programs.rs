@@ -1,0 +1,171 @@
+//! Which programs a host lacks, and the steps that install them and pull its images.
+
+use super::facts::Program;
+use super::{Blueprint, Machine, kubeadm};
+use crate::artifacts::{Cache, Component, Release};
+use crate::remote::{Step, script};
+use crate::spec::{Optional, Version};
+
+/// A system tool, and its package for apt and for dnf or zypper.
+const SYSTEM_TOOLS: [(&str, &str, &str); 13] = [
+    ("iptables", "iptables", "iptables"),
+    ("tar", "tar", "tar"),
+    ("gzip", "gzip", "gzip"),
+    ("cmp", "diffutils", "diffutils"),
+    ("find", "findutils", "findutils"),
+    ("mount", "mount", "util-linux"),
+    ("losetup", "mount", "util-linux"),
+    ("nsenter", "util-linux", "util-linux"),
+    ("runuser", "util-linux", "util-linux"),
+    ("modprobe", "kmod", "kmod"),
+    ("conntrack", "conntrack", "conntrack-tools"),
+    ("curl", "curl", "curl"),
+    ("keepalived", "keepalived", "keepalived"),
+];
+
+pub fn package_manager(machine: &Machine) -> Option<&'static str> {
+    ["apt-get", "dnf", "zypper"].into_iter().find(|manager| machine.facts.has_tool(manager))
+}
+
+pub fn missing_packages(blueprint: &Blueprint, machine: &Machine) -> Vec<&'static str> {
+    let keeps_vip = machine.is_master && blueprint.settings.vip.is_some();
+    let is_needed = |tool: &str| match tool {
+        "modprobe" => !machine.facts.is_container(),
+        "conntrack" => !blueprint.version.at_least(1, 32),
+        "curl" => {
+            keeps_vip || (blueprint.download_on_hosts && !missing_releases(blueprint, machine).is_empty())
+        }
+        "keepalived" => keeps_vip,
+        _ => true,
+    };
+    let apt = package_manager(machine) == Some("apt-get");
+    let missing = SYSTEM_TOOLS.iter().filter(|(tool, ..)| is_needed(tool) && !machine.facts.has_tool(tool));
+    let mut packages: Vec<&str> = missing.map(|(_, deb, rpm)| if apt { *deb } else { *rpm }).collect();
+    packages.dedup();
+    packages
+}
+
+pub fn packages(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
+    let packages = missing_packages(blueprint, machine);
+    let manager = package_manager(machine).filter(|_| !packages.is_empty())?;
+    let step = Step::changes(format!("install {} with {manager}", packages.join(", ")), script!("packages"));
+    Some(
+        with_proxy(step, blueprint, machine).text("MANAGER", manager).list("PACKAGES", packages).within(1200),
+    )
+}
+
+/// The release files that this host needs and does not have.
+pub fn missing_releases(blueprint: &Blueprint, machine: &Machine) -> Vec<Release> {
+    let (settings, defaults) = (&blueprint.settings, &blueprint.defaults);
+    let Some(architecture) = machine.facts.architecture().filter(|_| !machine.is_managed_elsewhere()) else {
+        return Vec::new();
+    };
+    let kubernetes = Some(blueprint.version.clone());
+    let mut wanted = vec![
+        (Component::Containerd, settings.containerd_version.clone(), defaults.containerd),
+        (Component::Runc, settings.runc_version.clone(), defaults.runc),
+        (Component::CniPlugins, settings.cni_plugins_version.clone(), defaults.cni_plugins),
+        (Component::Kubeadm, kubernetes.clone(), defaults.kubernetes),
+        (Component::Kubelet, kubernetes.clone(), defaults.kubernetes),
+        (Component::Kubectl, kubernetes, defaults.kubernetes),
+    ];
+    if settings.crictl_version != Some(Optional(None)) {
+        wanted.push((
+            Component::Crictl,
+            settings.crictl_version.clone().and_then(|asked| asked.0),
+            defaults.crictl,
+        ));
+    }
+    let release = |(component, asked, default): (Component, Option<Version>, &str)| {
+        let is_default = asked.is_none();
+        let version = asked.unwrap_or_else(|| default.parse().expect("a valid table"));
+        let keep = machine.facts.program(component).is_some_and(|program| {
+            let is_newer = program.version.as_ref().is_some_and(|own| *own > version);
+            (machine.is_member && (!blueprint.is_upgrade || (is_default && is_newer)))
+                || program.version.as_ref() == Some(&version)
+                || (is_default && is_good_enough(component, &program, blueprint))
+        });
+        let is_static = component == Component::Containerd && machine.facts.has_old_libc();
+        (!keep).then_some(Release { component, version, architecture, is_static })
+    };
+    wanted.into_iter().filter_map(release).collect()
+}
+
+/// A runtime that the host came with is kept, since Docker or the distribution may depend on it.
+fn is_good_enough(component: Component, program: &Program, blueprint: &Blueprint) -> bool {
+    let (major, minor) = match component {
+        Component::Containerd if blueprint.version.at_least(1, 36) => (2, 0),
+        Component::Containerd => (1, 7),
+        Component::Runc => (1, 1),
+        Component::Crictl => (1, 26),
+        _ => return false,
+    };
+    program.foreign_path.is_some()
+        && program.version.as_ref().is_some_and(|version| version.at_least(major, minor))
+}
+
+/// The program as it will be once `missing_releases` are installed.
+pub fn planned(blueprint: &Blueprint, machine: &Machine, component: Component) -> Option<Program> {
+    match missing_releases(blueprint, machine).into_iter().find(|release| release.component == component) {
+        Some(release) => Some(Program { version: Some(release.version), foreign_path: None }),
+        None => machine.facts.program(component),
+    }
+}
+
+fn names(releases: &[Release]) -> Vec<&'static str> {
+    releases.iter().map(|release| release.component.name()).collect()
+}
+
+/// Returns each file's checksum, under the file's name.
+pub fn download(
+    blueprint: &Blueprint,
+    machine: &Machine,
+    releases: &[Release],
+    cache: &Cache,
+) -> Option<Step> {
+    let step = Step::changes(format!("download {}", names(releases).join(", ")), script!("download"))
+        .list("FILES", releases.iter().map(Release::file_name))
+        .list("URLS", releases.iter().map(|release| cache.url(&release.location())))
+        .list("SUM_URLS", releases.iter().map(|release| cache.url(&release.checksum_location())));
+    (!releases.is_empty()).then(|| with_proxy(step, blueprint, machine).within(3600))
+}
+
+/// Installs files that have reached the host already.
+pub fn install(releases: &[Release], sums: &[String]) -> Option<Step> {
+    let step = Step::changes(format!("install {}", names(releases).join(", ")), script!("install"))
+        .list("COMPONENTS", names(releases))
+        .list("VERSIONS", releases.iter().map(|release| &release.version))
+        .list("FILES", releases.iter().map(Release::file_name))
+        .list("SUMS", sums)
+        .flag("STAGED", false);
+    (!releases.is_empty()).then(|| step.within(600))
+}
+
+/// Keeps files that have reached the host for a later `install` with the flag `STAGED`.
+pub fn stage(releases: &[Release], sums: &[String]) -> Option<Step> {
+    let step = Step::changes(format!("stage {}", names(releases).join(", ")), script!("stage"));
+    (!releases.is_empty())
+        .then(|| step.list("FILES", releases.iter().map(Release::file_name)).list("SUMS", sums))
+}
+
+pub fn pull_images(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
+    let mut images = vec![blueprint.image("pause", blueprint.defaults.pause)];
+    if blueprint.has_addon("kube-proxy") {
+        images.push(blueprint.image("kube-proxy", &format!("v{}", blueprint.version)));
+    }
+    let config = if machine.is_master {
+        kubeadm::cluster_config(blueprint, machine).to_string()
+    } else {
+        String::new()
+    };
+    let step =
+        Step::changes("pull images", script!("pull")).list("IMAGES", images).text("CLUSTER_CONFIG", config);
+    (!machine.is_member || blueprint.is_upgrade)
+        .then(|| with_proxy(step.flag("STAGED", blueprint.is_upgrade), blueprint, machine).within(1800))
+}
+
+fn with_proxy(step: Step, blueprint: &Blueprint, machine: &Machine) -> Step {
+    let proxy = blueprint.proxy_for(&machine.facts).map(|url| url.to_string());
+    step.text("PROXY", proxy.unwrap_or_default())
+        .text("NO_PROXY_LIST", blueprint.no_proxy_for(&machine.facts))
+}

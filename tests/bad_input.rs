@@ -1,0 +1,66 @@
+//! Bad input gets a clear error and exit 2, before any host is contacted.
+
+use crate::support::Offline;
+
+#[test]
+fn each_mistake_is_named() {
+    let tool = Offline::new();
+    tool.shell.write_file("old.yaml", "apiVersion: kubeadm.k8s.io/v1beta3\nkind: InitConfiguration").unwrap();
+    tool.shell
+        .write_file("range.yaml", "kind: ClusterConfiguration\nnetworking: {podSubnet: 10.1.0.0/16}")
+        .unwrap();
+    for (line, message) in [
+        ("setup-workers --master m ''", "empty"),
+        ("setup-workers --master m", "no workers"),
+        ("setup-workers --master m -- -oProxyCommand=x", "cannot start with '-'"),
+        ("setup-workers --master m -oProxyCommand=x", "cannot start with '-'"),
+        ("setup-workers --master m 'w1;reboot'", "is not a host"),
+        ("setup-workers --master m 'w[9:1]'", "reversed"),
+        ("setup-workers --master m 'a[1:3000]' 'b[1:3000]'", "more than 5000"),
+        ("setup-workers --master '' w", "--master"),
+        ("setup-master ''", "empty"),
+        ("setup-master m --pod-cidr 10.244.0.0", "--pod-cidr: \"10.244.0.0\" is not an IPv4 range"),
+        ("setup-master m --pod-cidr=10.244.0.1/16", "write 10.244.0.0/16"),
+        ("setup-master m --kubernetes-version latest", "such as 1.36"),
+        ("setup-master m --kubernetes-version 1.29.3", "from 1.31 to 1.37"),
+        ("setup-master m --cni calco", "did you mean `calico`"),
+        ("setup-master m --cni missing.yaml", "missing.yaml"),
+        ("setup-master m --identity ~/no-key", "/no-key"),
+        ("setup-master m --kubeadm-config old.yaml", "kubeadm config migrate"),
+        ("setup-master m --kubeadm-config range.yaml --pod-cidr 10.2.0.0/16", "disagrees"),
+        ("setup-master m --timeout soon", "such as 90s"),
+        ("setup-master m --parallel 0", "from 1 up"),
+        ("setup-master m --skip-check membership", "cannot be skipped"),
+        ("setup-master m --singel-node", "did you mean `--single-node`"),
+        ("setup-mastr m", "did you mean `setup-master`"),
+        ("K8S_CLUSTER_SERVICE_CIDR=x setup-master m", "K8S_CLUSTER_SERVICE_CIDR: "),
+        ("K8S_CLUSTER_WORKERS=w[2:1] workers --master m", "K8S_CLUSTER_WORKERS: "),
+        ("PATH=/nowhere setup-master m", "ssh and scp not found"),
+        ("K8S_CLUSTER_WORKERS=w K8S_CLUSTER_MASTER=m reset --yes", "no hosts were named"),
+        ("K8S_CLUSTER_YES=1 clean w", "pass --yes"),
+    ] {
+        tool.run(line).exits(2).says(message).prints("");
+        assert!(!tool.contacted_a_host(), "{line}");
+    }
+}
+
+#[test]
+fn a_usage_error_is_json_too() {
+    for line in [
+        "setup-workers --json --master m 'w[2:1]'",
+        "status --json --bogus",
+        "K8S_CLUSTER_JSON=1 status --master ''",
+    ] {
+        let json = Offline::new().run(line).exits(2).json();
+        assert_eq!((&json["ok"], &json["error"]["kind"]), (&false.into(), &"usage".into()), "{line}");
+    }
+}
+
+#[test]
+fn help_has_examples_and_exit_codes() {
+    let tool = Offline::new();
+    tool.run("--version").ok().prints(concat!("k8s-cluster ", env!("CARGO_PKG_VERSION")));
+    tool.run("--help").ok().says("setup-workers --master m1 w1 w2 w3").says("130 interrupted");
+    tool.run("K8S_CLUSTER_USER=me workers w1 -h --json").ok().says("Examples:").says("--parallel");
+    tool.run("help all").ok().says("Usage: k8s-cluster up");
+}

@@ -1,0 +1,65 @@
+# Starts the hub and decides what its mirror and registry serve.
+# shellcheck shell=bash source-path=SCRIPTDIR
+source "$(dirname "${BASH_SOURCE[0]}")/process.sh"
+
+hub_pid() { recorded_pid "$state/hub/process" || die "the lab is not up; run: scripts/lab up NAME..."; }
+
+hub_network() {
+  local pid
+  pid=$(hub_pid) && echo "/proc/$pid/ns/net"
+}
+
+# Looks at the sockets, since a request would show up in the access log.
+hub_listens() {
+  local namespace
+  namespace=$(hub_network 2>/dev/null) &&
+    (($(nsenter --net="$namespace" ss -Hltn 'sport = 8080 or sport = 5000' | wc -l) == 2))
+}
+
+start_hub() {
+  mkdir -p "$state/hub"
+  launch "$state/hub" "$parts/boot-hub"
+  await_boot "$state/hub" 30 hub_listens
+}
+
+# Usage: publish VERSION...  Links rather than copies, and can add to a running hub.
+publish() {
+  local built version
+  built=$(readlink "$state/built")
+  link_into_hub "$built"/{debian,containerd,node}/www
+  for version; do
+    link_into_hub "$built/kubernetes-$version/www" "$built/images-$version/registry"
+  done
+  publish_stable_labels
+  [[ -z ${LAB_UPSTREAM_MANIFESTS:-} ]] || publish_manifests "$LAB_UPSTREAM_MANIFESTS"
+}
+
+link_into_hub() { cp --recursive --symbolic-link --force "$@" "$state/hub"; }
+
+publish_stable_labels() {
+  local releases=$state/hub/www/dl.k8s.io/release version
+  for version in $(basename --multiple "$releases"/v1.* | sort -V); do
+    printf %s "$version" >"$releases/stable-1.$(cut -d . -f 2 <<<"$version").txt"
+  done
+}
+
+# The folder holds files named like calico-v3.32.1.yaml and kube-flannel-v0.28.9.yml.
+publish_manifests() {
+  local raw=$state/hub/www/raw.githubusercontent.com file name version folder
+  for file in "$1"/calico-*.yaml "$1"/kube-flannel-*.yml; do
+    [[ ${file##*/} =~ ^(.+)-(v[0-9.]+)(\.ya?ml)$ ]] || continue
+    name=${BASH_REMATCH[1]}${BASH_REMATCH[3]}
+    version=${BASH_REMATCH[2]}
+    case $name in
+      calico*) folder=projectcalico/calico/$version/manifests ;;
+      *) folder=flannel-io/flannel/$version/Documentation ;;
+    esac
+    install -D -m 644 "$file" "$raw/$folder/$name"
+  done
+  [[ -d $raw ]] || die "LAB_UPSTREAM_MANIFESTS: no Calico or Flannel manifest in $1"
+}
+
+lab_mirror_log() {
+  hub_pid >/dev/null
+  cat "$state/hub/access.log"
+}

@@ -1,0 +1,8 @@
+//! The integration tests. Those under `scenarios` boot the lab, and are ignored unless asked for.
+
+mod bad_input;
+mod completion;
+mod inventories;
+mod scenarios;
+mod support;
+mod tidy;
