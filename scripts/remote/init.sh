@@ -21,6 +21,8 @@ else
   set_flag initialising "$(</etc/kubernetes/pki/ca.crt)"
   supervised_kubeadm init --config "$private/init.yaml" --skip-token-print
 fi
-admin -n kube-system delete secret --ignore-not-found --wait=false "bootstrap-token-$TOKEN_ID"
-printf '%s' "$RECORD" | admin apply --server-side -f -
+admin -n kube-system delete secret --ignore-not-found --wait=false "bootstrap-token-$TOKEN_ID" &
+# The server validates it; kubectl would first have a new API server work out its whole schema.
+printf '%s' "$RECORD" | admin apply --server-side --validate=false -f -
+wait $!
 clear_flag initialising

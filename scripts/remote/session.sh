@@ -15,6 +15,7 @@ LOCK=/run/k8s-cluster.lock
 TRANSIT=/usr/local/k8s-cluster.tmp
 INCOMING=$TRANSIT/incoming.$$
 TOKENS=/run/k8s-cluster.tokens.$$
+WATCHES=/run/k8s-cluster.watches.$$
 
 frame() { printf '\n%s %s\n' "$MARK" "${*//$'\n'/ }"; }
 progress() { frame progress "$1"; }
@@ -102,6 +103,11 @@ receive() {
 
 # Runs however the operator's side ends, so that even a killed run leaves no valid token.
 end_session() {
+  local watch
+  for watch in "$WATCHES"/*.pid; do
+    [[ ! -e $watch ]] || kill -- "-$(basename "$watch" .pid)"
+  done
+  [[ ! -e $WATCHES ]] || rm -rf "$WATCHES"
   [[ ! -e $TOKENS ]] || revoke_tokens
   [[ ! -e $INCOMING ]] || rm -rf "$INCOMING"
   [[ ! -e $TRANSIT ]] || rmdir "$TRANSIT"

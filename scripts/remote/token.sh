@@ -6,7 +6,7 @@ declare -g TOKENS TOKEN_ID SECRET
 for _ in 1 2 3; do
   if [[ -z $SECRET ]]; then
     if revoke_tokens; then exit; fi
-  elif printf '%s' "$SECRET" | admin apply --server-side -f -; then
+  elif printf '%s' "$SECRET" | admin apply --server-side --validate=false -f -; then
     exit
   fi
   sleep 1

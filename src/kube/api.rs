@@ -1,11 +1,10 @@
 //! kubectl on a host: the master with its admin credentials, or a worker with its kubelet's.
 
 use super::kubeconfig::Credentials;
-use super::{NodeView, PodView, SystemPods, array};
+use super::{NodeView, PodView};
 use crate::failure::{Context, Result};
 use crate::remote::{Host, Step, script};
 use serde_json::Value;
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 const NOT_JSON: &str = "kubectl printed something other than JSON";
@@ -41,6 +40,11 @@ impl<'a> Api<'a> {
         }
     }
 
+    /// Cheaper than `get`, since kubectl has nothing to look up or to format. Items lack their `kind`.
+    pub fn get_raw(&self, path: &str) -> Result<Value> {
+        serde_json::from_str(&self.read(&["get", "--raw", path])?).or_fail(NOT_JSON)
+    }
+
     /// The step for a kubectl call that changes the cluster. It must be safe to repeat.
     pub fn change_step(name: &str, arguments: &[&str], input: &str) -> Step {
         let step = Step::changes(name, script!("kubectl")).list("ARGUMENTS", arguments);
@@ -65,42 +69,6 @@ impl<'a> Api<'a> {
             None => self.get(&["nodes,leases", "-n", "kube-node-lease"])?,
         };
         Ok(NodeView::all_in(&list))
-    }
-
-    /// Only these nodes, and without their leases, so that the answer does not grow with the cluster.
-    pub fn nodes_named(&self, names: &[String]) -> Result<Vec<NodeView>> {
-        let path = format!("/api/v1/nodes?labelSelector=kubernetes.io/hostname+in+({})", names.join(","));
-        let list: Value = serde_json::from_str(&self.read(&["get", "--raw", &path])?).or_fail(NOT_JSON)?;
-        Ok(array(&list["items"]).map(NodeView::of).collect())
-    }
-
-    /// The pods of kube-system, and of the namespaces of these DaemonSets.
-    pub fn system_pods(&self, daemon_sets: &[String]) -> Result<SystemPods> {
-        let mut pods = SystemPods::default();
-        if let Some(name) = self.own_node {
-            pods.add(&self.get(&[
-                "pods",
-                "--all-namespaces",
-                &format!("--field-selector=spec.nodeName={name}"),
-            ])?);
-        } else {
-            pods.add(&self.get(&["pods,daemonsets", "-n", "kube-system"])?);
-            self.add_other_namespaces(&mut pods, daemon_sets)?;
-        }
-        Ok(pods)
-    }
-
-    pub(super) fn add_other_namespaces<'s>(
-        &self,
-        pods: &mut SystemPods,
-        daemon_sets: impl IntoIterator<Item = &'s String>,
-    ) -> Result<()> {
-        let namespaces: BTreeSet<&str> =
-            daemon_sets.into_iter().filter_map(|set| set.split('/').next()).collect();
-        for namespace in namespaces.into_iter().filter(|namespace| *namespace != "kube-system") {
-            pods.add(&self.get(&["pods,daemonsets", "-n", namespace])?);
-        }
-        Ok(())
     }
 
     /// The kubelet probes a pod every ten seconds, and also whenever the pod changes. This change undoes itself.

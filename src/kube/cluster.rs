@@ -1,5 +1,6 @@
 //! A running cluster, as found at the start of a run.
 
+use super::pods::namespaces_of;
 use super::{Api, NodeView, Record, SystemPods, items, text};
 use crate::failure::{Context, Failure, Result};
 use crate::spec::{Cidr, Version, yaml};
@@ -32,7 +33,9 @@ impl Cluster {
         let record = map(Record::NAME).map(Record::parse).transpose()?;
         let mut system = SystemPods::default();
         system.add(&objects);
-        api.add_other_namespaces(&mut system, record.iter().flat_map(|record| &record.network.daemon_sets))?;
+        for namespace in record.iter().flat_map(|record| namespaces_of(&record.network.daemon_sets)) {
+            system.add(&api.get(&["pods,daemonsets", "-n", namespace])?);
+        }
         Ok(Cluster {
             version: text(&config["kubernetesVersion"]).parse().or_fail("the cluster's kubeadm-config")?,
             nodes: NodeView::all_in(&objects),

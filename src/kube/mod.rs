@@ -4,19 +4,20 @@ mod api;
 mod cluster;
 pub mod etcd;
 pub mod kubeconfig;
-mod node_watch;
+mod lookout;
 mod nodes;
 mod pods;
 mod poller;
 mod record;
 pub mod token;
+mod watch;
 
 pub use api::Api;
 pub use cluster::Cluster;
-pub use node_watch::NodeWatch;
+pub use lookout::Lookout;
 pub use nodes::{CONTROL_PLANE, NodeView};
 pub use pods::{PodView, SystemPods};
-pub use poller::{Poller, Snapshot};
+pub use poller::Snapshot;
 pub use record::{NetworkRecord, Record};
 
 use serde_json::Value;

@@ -37,9 +37,7 @@ pub struct NodeView {
 
 impl NodeView {
     pub fn all_in(list: &Value) -> Vec<NodeView> {
-        let mut leases: HashMap<String, String> = items(list, "Lease")
-            .map(|lease| (text(&lease["metadata"]["name"]), text(&lease["spec"]["renewTime"])))
-            .collect();
+        let mut leases: HashMap<String, String> = items(list, "Lease").map(renewal).collect();
         items(list, "Node")
             .map(Self::of)
             .map(|node| NodeView { lease: leases.remove(&node.name), ..node })
@@ -105,6 +103,11 @@ impl NodeView {
             (_, false) => self.problems.join("; "),
         }
     }
+}
+
+/// A Lease's node, and when it was last renewed.
+pub(super) fn renewal(lease: &Value) -> (String, String) {
+    (text(&lease["metadata"]["name"]), text(&lease["spec"]["renewTime"]))
 }
 
 #[cfg(test)]

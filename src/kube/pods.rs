@@ -4,6 +4,7 @@ use super::{array, items, text};
 use crate::spec::pattern;
 use serde::Serialize;
 use serde_json::Value;
+use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PodView {
@@ -27,13 +28,11 @@ pub struct PodView {
 
 impl PodView {
     pub fn all_in(list: &Value) -> Vec<PodView> {
-        items(list, "Pod")
-            .filter(|pod| pod["metadata"]["deletionTimestamp"].is_null())
-            .map(Self::of)
-            .collect()
+        items(list, "Pod").filter_map(Self::of).collect()
     }
 
-    fn of(pod: &Value) -> PodView {
+    /// `None` for a pod that is being deleted.
+    pub(super) fn of(pod: &Value) -> Option<PodView> {
         let (metadata, status) = (&pod["metadata"], &pod["status"]);
         let containers =
             || array(&status["initContainerStatuses"]).chain(array(&status["containerStatuses"]));
@@ -45,7 +44,7 @@ impl PodView {
         let unscheduled = condition("PodScheduled").filter(|scheduled| scheduled["status"] == "False");
         let cause = stuck.or(unscheduled).unwrap_or(status);
         let namespace = text(&metadata["namespace"]);
-        PodView {
+        metadata["deletionTimestamp"].is_null().then(|| PodView {
             name: text(&metadata["name"]),
             node: text(&pod["spec"]["nodeName"]),
             ready: condition("Ready").is_some_and(|ready| ready["status"] == "True"),
@@ -59,7 +58,7 @@ impl PodView {
                 .find(|owner| owner["kind"] == "DaemonSet")
                 .map(|owner| format!("{namespace}/{}", text(&owner["name"]))),
             namespace,
-        }
+        })
     }
 
     pub fn is_healthy(&self) -> bool {
@@ -93,13 +92,14 @@ pub struct SystemPods {
 impl SystemPods {
     pub fn add(&mut self, list: &Value) {
         self.pods.extend(PodView::all_in(list));
-        let is_placed = |set: &&Value| {
-            let status = &set["status"];
-            status["observedGeneration"] == set["metadata"]["generation"]
-                && status["currentNumberScheduled"] == status["desiredNumberScheduled"]
-        };
-        self.daemon_sets.extend(items(list, "DaemonSet").map(qualified_name));
-        self.placed.extend(items(list, "DaemonSet").filter(is_placed).map(qualified_name));
+        self.add_daemon_sets(items(list, "DaemonSet").map(DaemonSetView::of));
+    }
+
+    pub(super) fn add_daemon_sets(&mut self, sets: impl IntoIterator<Item = DaemonSetView>) {
+        for DaemonSetView { name, is_placed } in sets {
+            self.placed.extend(is_placed.then(|| name.clone()));
+            self.daemon_sets.push(name);
+        }
     }
 
     pub fn has_dns(&self) -> bool {
@@ -121,6 +121,24 @@ impl SystemPods {
     }
 }
 
-fn qualified_name(object: &Value) -> String {
-    format!("{}/{}", text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
+#[derive(Clone)]
+pub(super) struct DaemonSetView {
+    name: String,
+    is_placed: bool,
+}
+
+impl DaemonSetView {
+    pub fn of(set: &Value) -> DaemonSetView {
+        let (metadata, status) = (&set["metadata"], &set["status"]);
+        DaemonSetView {
+            name: format!("{}/{}", text(&metadata["namespace"]), text(&metadata["name"])),
+            is_placed: status["observedGeneration"] == metadata["generation"]
+                && status["currentNumberScheduled"] == status["desiredNumberScheduled"],
+        }
+    }
+}
+
+/// Those of these DaemonSets, but for kube-system.
+pub(super) fn namespaces_of(daemon_sets: &[String]) -> BTreeSet<&str> {
+    daemon_sets.iter().filter_map(|set| set.split('/').next()).filter(|name| *name != "kube-system").collect()
 }

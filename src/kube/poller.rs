@@ -5,7 +5,7 @@ use crate::process::interrupt;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-const INTERVAL: Duration = Duration::from_millis(250);
+const INTERVAL: Duration = Duration::from_millis(150);
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
 pub struct Snapshot<T> {

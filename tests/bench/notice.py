@@ -24,7 +24,7 @@ def on_master(command: str) -> str:
 
 def busy_seconds() -> float:
     """Of the master's ssh sessions, which is where kubectl runs, and of its API server."""
-    counters = on_master("sh -c 'for pid in $(pgrep -x \"kube-apiserver|bash\"); do cat /proc/$pid/stat || true; done'")
+    counters = on_master("sh -c 'for pid in $(pgrep -x \"kube-apiserver|bash|kubectl\"); do cat /proc/$pid/stat || true; done'")
     return sum(int(field) for line in counters.splitlines() for field in line.split()[13:17]) / 100
 
 

@@ -144,23 +144,26 @@ impl<'a> Build<'a> {
         if self.credentials.failure().is_some() || (master.has_failed() && self.api.nodes().is_err()) {
             return Ok(Vec::new());
         }
-        let visited = pod_network::spread_routes(self)?;
-        self.save_record()?;
-        if plan.sets_up_master
-            && self.awaits_ready()
-            && self.blueprint.has_addon("coredns")
-            && !master.has_failed()
-        {
-            let is_undisturbed =
-                self.nodes.iter().all(|node| !node.machine.is_member || !node.host.was_changed());
-            let had_dns = self.cluster.as_ref().is_some_and(|cluster| cluster.system.has_dns());
-            let waited = if had_dns && is_undisturbed { Ok(()) } else { self.waits.dns() };
-            master.settle(waited.map(|()| "DNS is up").map_err(|failure| evidence::explain(master, failure)));
-        }
+        let awaits_dns = plan.sets_up_master && self.awaits_ready() && self.blueprint.has_addon("coredns");
+        let visited = std::thread::scope(|scope| {
+            if awaits_dns && !master.has_failed() {
+                scope.spawn(|| {
+                    master.settle(self.await_dns().map_err(|failure| evidence::explain(master, failure)))
+                });
+            }
+            pod_network::spread_routes(self).and_then(|visited| self.save_record().map(|()| visited))
+        })?;
         if plan.sets_up_master && !master.has_failed() {
             master.settle(self.preparer.after_join(&self.nodes[0]).map(|()| ""));
         }
         Ok(visited)
+    }
+
+    fn await_dns(&self) -> Result<&'static str> {
+        let is_undisturbed =
+            self.nodes.iter().all(|node| !node.machine.is_member || !node.host.was_changed());
+        let had_dns = self.cluster.as_ref().is_some_and(|cluster| cluster.system.has_dns());
+        if had_dns && is_undisturbed { Ok(()) } else { self.waits.dns() }.map(|()| "DNS is up")
     }
 
     /// Everything before kubeadm. Returns when the running kubelet started, if one runs.

@@ -77,7 +77,7 @@ pub fn spread_routes(build: &Build) -> Result<Vec<Host>> {
         _ if !build.request.options.dry_run
             && build.nodes.iter().any(|node| build.registered(&node.machine).is_none()) =>
         {
-            build.api.nodes()?
+            build.waits.nodes_now()?
         }
         cluster => cluster.iter().flat_map(|cluster| cluster.nodes.clone()).collect(),
     };

@@ -2,7 +2,7 @@
 
 use super::evidence;
 use crate::failure::{Failure, Result};
-use crate::kube::{Api, NodeView, NodeWatch, PodView, Poller, Snapshot, SystemPods};
+use crate::kube::{Api, Lookout, NodeView, PodView, Snapshot, SystemPods};
 use crate::process::interrupt;
 use crate::remote::{Host, Step};
 use crate::report;
@@ -18,6 +18,7 @@ const API_GRACE: Duration = Duration::from_secs(10);
 const LEASE_RENEWAL: Duration = Duration::from_secs(12);
 /// How often a running CoreDNS is probed out of turn.
 const HASTENED_PROBES: u32 = 8;
+const BETWEEN_PROBES: Duration = Duration::from_millis(500);
 
 /// What a look at the cluster decides: done, or why not yet.
 type Verdict<T> = std::result::Result<T, String>;
@@ -27,21 +28,31 @@ pub struct Waits<'a> {
     timeout: Duration,
     /// The DaemonSets, as `namespace/name`, that every node's network needs.
     daemon_sets: Vec<String>,
-    nodes: NodeWatch<'a>,
-    pods: Poller<SystemPods>,
+    lookout: Lookout<'a>,
     first_restarts: Mutex<HashMap<String, u64>>,
     api_lost: OnceLock<Failure>,
 }
 
 impl<'a> Waits<'a> {
     pub fn new(api: Api<'a>, timeout: Duration, daemon_sets: Vec<String>) -> Waits<'a> {
-        let (pods, first_restarts, api_lost) = Default::default();
-        Waits { api, timeout, daemon_sets, nodes: NodeWatch::new(api), pods, first_restarts, api_lost }
+        let (first_restarts, api_lost) = Default::default();
+        Waits {
+            api,
+            timeout,
+            lookout: Lookout::new(api, &daemon_sets),
+            daemon_sets,
+            first_restarts,
+            api_lost,
+        }
     }
 
-    /// Asks about Nodes over another connection to the master.
+    /// Looks over another connection to the master, so that no look queues behind its steps.
     pub fn watching_through(self, twin: &'a Host) -> Waits<'a> {
-        Waits { nodes: NodeWatch::new(Api::of(twin)), ..self }
+        Waits { lookout: Lookout::new(Api::of(twin), &self.daemon_sets), ..self }
+    }
+
+    pub fn nodes_now(&self) -> Result<Vec<NodeView>> {
+        self.lookout.nodes_after(Instant::now())?.answer.clone()
     }
 
     /// Waits until the Node exists and `pick` finds what it needs in it.
@@ -65,7 +76,9 @@ impl<'a> Waits<'a> {
             if node.is_freshly_ready(kubelet_started, &first_lease) {
                 return Ok(());
             }
-            self.nodes.follow(name, node.ready);
+            if node.ready {
+                self.lookout.include_leases();
+            }
             Err(node.why_not_ready())
         })
     }
@@ -86,7 +99,13 @@ impl<'a> Waits<'a> {
     pub fn network_pods(&self, host: &Host, name: &str) -> Result<()> {
         let (judge, concerns) =
             (|pods: &SystemPods| self.judge_network(pods, name), |pod: &PodView| self.serves_node(pod, name));
-        self.until(host, "wait for the network's pods", |moment| self.pods_after(moment), judge, &concerns)
+        self.until(
+            host,
+            "wait for the network's pods",
+            |moment| self.lookout.pods_after(moment),
+            judge,
+            &concerns,
+        )
     }
 
     pub fn judge_network(&self, pods: &SystemPods, name: &str) -> Verdict<()> {
@@ -101,25 +120,28 @@ impl<'a> Waits<'a> {
     }
 
     pub fn dns(&self) -> Result<()> {
-        // The nodes' own waits have only just looked.
-        if self.recent_pods()?.answer.as_ref().is_ok_and(SystemPods::has_dns) {
-            return Ok(());
-        }
         let mut probes = 0..HASTENED_PROBES;
+        let mut next_probe = Instant::now();
         let judge = |pods: &SystemPods| {
             if pods.has_dns() {
                 return Ok(());
             }
             let dns = || pods.pods.iter().filter(|pod| pod.is_dns);
-            if let Some(pod) = dns().find(|pod| pod.status == "Running").filter(|_| probes.next().is_some()) {
+            let running = dns().find(|pod| pod.status == "Running");
+            if let Some(pod) = running.filter(|_| Instant::now() >= next_probe && probes.next().is_some()) {
                 // Without it the wait is only longer.
                 let _ = self.api.hasten_probe(pod);
+                next_probe = Instant::now() + BETWEEN_PROBES;
             }
             Err(dns().next().map_or("it has no pod".into(), PodView::describe))
         };
-        self.until(self.api.host, "wait for CoreDNS", |moment| self.pods_after(moment), judge, &|pod| {
-            pod.is_dns
-        })
+        self.until(
+            self.api.host,
+            "wait for CoreDNS",
+            |moment| self.lookout.pods_after(moment),
+            judge,
+            &|pod| pod.is_dns,
+        )
     }
 
     fn for_node<T>(
@@ -137,11 +159,9 @@ impl<'a> Waits<'a> {
                     .ok_or_else(|| format!("the cluster has no node named {name}"))?,
             )
         };
-        self.nodes.follow(name, false);
-        let waited = self
-            .until(host, step, |moment| self.nodes.after(moment), judge, &|pod| self.serves_node(pod, name));
-        self.nodes.forget(name);
-        waited
+        self.until(host, step, |moment| self.lookout.nodes_after(moment), judge, &|pod| {
+            self.serves_node(pod, name)
+        })
     }
 
     fn until<S, T>(
@@ -202,12 +222,8 @@ impl<'a> Waits<'a> {
         pod.node == name && pod.daemon_set.as_ref().is_some_and(|set| self.daemon_sets.contains(set))
     }
 
-    fn pods_after(&self, moment: Instant) -> Result<Arc<Snapshot<SystemPods>>> {
-        self.pods.after(moment, || self.api.system_pods(&self.daemon_sets))
-    }
-
     fn recent_pods(&self) -> Result<Arc<Snapshot<SystemPods>>> {
-        self.pods_after(Instant::now().checked_sub(LOOK_FOR_TROUBLE / 2).unwrap_or_else(Instant::now))
+        self.lookout.pods_after(Instant::now().checked_sub(LOOK_FOR_TROUBLE / 2).unwrap_or_else(Instant::now))
     }
 
     fn failing_pods(&self, concerns: &dyn Fn(&PodView) -> bool) -> Result<Vec<PodView>> {
