@@ -51,13 +51,13 @@ pub fn attach(build: &Build, node: &Node) -> Result<()> {
     if build.blueprint.cni != Cni::Bridge {
         return Ok(());
     }
-    host.run_if(bridge::prepare(&build.blueprint, machine))?;
     let known = build.registered(machine).and_then(|registered| registered.pod_range.clone());
     let range = match known {
         Some(range) => range,
         None if build.request.options.dry_run => future_range(&machine.name),
         None => build.waits.registered(host, &machine.name, "pod range", |node| node.pod_range.clone())?,
     };
+    host.run_if(bridge::prepare(&build.blueprint, machine))?;
     host.run_if(bridge::plugin(machine, &range)).map(drop)
 }
 

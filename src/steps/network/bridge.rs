@@ -31,7 +31,7 @@ pub fn plugin(machine: &Machine, range: &str) -> Option<Step> {
     Some(Step::changes("let pods use the bridge", "write_files").files(vec![file]))
 }
 
-/// All that needs no pod range. On a new node it ends once kube-proxy works, by when the range has been assigned.
+/// All that needs no pod range. On a new node it ends once kube-proxy works.
 pub fn prepare(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
     let facts = &machine.facts;
     let unit = format!(
