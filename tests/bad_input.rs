@@ -37,6 +37,20 @@ fn each_mistake_is_named() {
         ("K8S_CLUSTER_WORKERS=w[2:1] workers --master m", "K8S_CLUSTER_WORKERS: "),
         ("PATH=/nowhere setup-master m", "ssh and scp not found"),
         ("K8S_CLUSTER_WORKERS=w K8S_CLUSTER_MASTER=m reset --yes", "no hosts were named"),
+        ("ceph --master m w 10.0.0.0/24 10.0.0.0/24", "which Rook no longer can"),
+        ("K8S_CLUSTER_DEVICE=sdb all --master m w 10.0.0.0/24 10.0.0.0/24 baremetal", "no DEVICE was named"),
+        ("ceph --master m w 10.0.0.0/24 10.0.0.0/24 docker sdb", "MODE: \"docker\" is not helm or baremetal"),
+        ("ceph --master m w1 w2 10.0.0.0/24 10.0.0.0/24 sdb", "commas between nodes"),
+        ("ceph --master m w 10.0.0.0/24 --device sdb", "PUBLIC-NET is missing"),
+        ("ceph --master m w 10.0.0.0/24 10.0.0.0/24 helm ../etc/passwd", "is not a disk"),
+        ("ceph --master m w 10.0.0.0/24 10.0.0.0/24 helm sdb --device sdc", "one argument too many"),
+        ("demo begin --master m", "is not start or stop"),
+        ("demo start oci://charts.test/web --master m", "needs a version"),
+        ("demo start --values range.yaml --master m", "need a CHART"),
+        ("helm --master m --helm-version 3.21.4", "choose a version 4"),
+        ("bundle -o b --arch riscv64", "is not amd64 or arm64"),
+        ("bundle -o b --image UPPER", "is not an image"),
+        ("up --master m --bundle missing.bundle", "cannot read the bundle"),
         ("K8S_CLUSTER_YES=1 clean w", "pass --yes"),
     ] {
         tool.run(line).exits(2).says(message).prints("");
@@ -62,5 +76,5 @@ fn help_has_examples_and_exit_codes() {
     tool.run("--version").ok().prints(concat!("k8s-cluster ", env!("CARGO_PKG_VERSION")));
     tool.run("--help").ok().says("setup-workers --master m1 w1 w2 w3").says("130 interrupted");
     tool.run("K8S_CLUSTER_USER=me workers w1 -h --json").ok().says("Examples:").says("--parallel");
-    tool.run("help all").ok().says("Usage: k8s-cluster up");
+    tool.run("help ceph").ok().says("Usage: k8s-cluster setup-ceph");
 }

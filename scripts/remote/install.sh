@@ -21,6 +21,7 @@ install_component() {
     containerd) tar -xzf "$file" -C "$from" --strip-components=1 ;;
     cni-plugins) tar -xzf "$file" -C "$from" && rm -f "$from"/{LICENSE,README.md} && to=/opt/cni/bin ;;
     crictl) tar -xzf "$file" -C "$from" ;;
+    helm) tar -xzf "$file" -C "$from" --strip-components=1 --wildcards '*/helm' ;;
     runc) mv "$file" "$from/runc" && to=/usr/local/sbin ;;
     *) mv "$file" "$from/$component" ;;
   esac || fail "cannot unpack $3"

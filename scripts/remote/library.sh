@@ -40,11 +40,11 @@ require_api_port() {
     "open TCP port $2 on the master and on the way to it, or pick another network with --node-network"
 }
 
-# http_get PORT PATH, on loopback; not every host has curl.
+# http_get PORT PATH [ADDRESS]: not every host has curl.
 http_get() {
   # shellcheck disable=SC2016
-  within 3 bash -c 'exec 3<>"/dev/tcp/127.0.0.1/$0" && printf "GET %s HTTP/1.0\r\n\r\n" "$1" >&3 && cat <&3' \
-    "$1" "$2" 2>/dev/null
+  within 3 bash -c 'exec 3<>"/dev/tcp/$2/$0" && printf "GET %s HTTP/1.0\r\n\r\n" "$1" >&3 && cat <&3' \
+    "$1" "$2" "${3:-127.0.0.1}" 2>/dev/null
 }
 
 # Flags survive a power cut, so an unfinished change is always seen by the next run.

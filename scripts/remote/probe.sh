@@ -51,7 +51,9 @@ for tool in "${TOOLS[@]}"; do
   if has "$tool"; then found+=("$tool"); fi
 done
 value tools "${found[*]}"
-for path in "${PATHS[@]}" "${SYSCTLS[@]/#//proc/sys/}"; do file "$path"; done
+for path in "${PATHS[@]}" "${SYSCTLS[@]/#//proc/sys/}" /etc/containerd/certs.d/[!_]*/{hosts.toml,k8s-cluster-ca.pem}; do
+  file "$path"
+done
 flags=("$STATE"/*)
 value flags "${flags[*]##*/}"
 # These cost a third of the probe, and a fresh host has nothing to show.
@@ -61,7 +63,7 @@ if [[ $state != fresh ]] || has containerd || has kubelet || has keepalived; the
 fi
 
 # A stamp lists the files that this tool installed, with their sizes, which a power cut would spoil.
-for component in containerd runc cni-plugins crictl kubeadm kubelet kubectl; do
+for component in containerd runc cni-plugins crictl kubeadm kubelet kubectl helm; do
   if [[ -f $STATE/installed/$component ]]; then
     mapfile -t stamp <"$STATE/installed/$component"
     sized=("${stamp[@]:1}")
@@ -77,6 +79,7 @@ for component in containerd runc cni-plugins crictl kubeadm kubelet kubectl; do
     cni-plugins) asked=(/opt/cni/bin/bridge) ;;
     kubeadm) asked=(kubeadm version -o short) ;;
     kubectl) asked=(kubectl version --client) ;;
+    helm) asked=(helm version --short) ;;
     *) asked=("$component" --version) ;;
   esac
   if has "${asked[0]}"; then value "found:$component" "$(command -v "${asked[0]}" && within 10 "${asked[@]}" 2>&1)"; fi

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Pulls the role's images side by side, so that a missing one is found before kubeadm waits for it.
 declare -g STATE STAGED CLUSTER_CONFIG PROXY NO_PROXY_LIST
-declare -ga IMAGES
+declare -ga IMAGES LOGIN_HOSTS
 
 [[ -z $STAGED ]] || PATH=$STATE/staged:$PATH
 if [[ -n $CLUSTER_CONFIG ]]; then
@@ -31,6 +31,8 @@ pull() {
 declare -A jobs=()
 for image in "${IMAGES[@]}"; do
   if [[ -n ${jobs[$image]:-} ]] || grep -qxF "$image" <<<"$present"; then continue; fi
+  # ctr would need the password on its command line, so kubeadm or the kubelet has containerd pull these.
+  if [[ " ${LOGIN_HOSTS[*]} " == *" ${image%%/*} "* ]]; then continue; fi
   pull "$image" &
   jobs[$image]=$!
 done

@@ -48,7 +48,7 @@ remove_containers() {
 
 # Deletes the chains of Kubernetes and its networks, and the jumps to them. No other rule is rewritten.
 remove_packet_rules() {
-  local tool ours='KUBE-|cali-|FLANNEL-|K8S-CLUSTER'
+  local tool ours='KUBE-|cali-|FLANNEL-|CILIUM_|K8S-CLUSTER'
   has podman || has nerdctl || ours+='|CNI-'
   for tool in ip{,6}tables{,-nft,-legacy}; do
     has "$tool-save" || continue

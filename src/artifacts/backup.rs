@@ -1,6 +1,6 @@
 //! The backup archive. docs/operations.md gives its format.
 
-use super::{hash_file, sha256_of_reader};
+use super::checksum::{copy_and_hash, hash_file, hex};
 use crate::failure::{Context, Failure, Result};
 use crate::spec::{NodeName, files};
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -129,7 +129,7 @@ impl Archive {
         let length = snapshot.seek(SeekFrom::End(-32))?;
         snapshot.read_exact(&mut trailer)?;
         snapshot.rewind()?;
-        match sha256_of_reader(snapshot.take(length))? == super::cache::hex(&trailer) {
+        match copy_and_hash(snapshot.take(length), io::sink())? == hex(&trailer) {
             true => Ok(()),
             false => Err(io::Error::other("the etcd snapshot does not match its own checksum")),
         }

@@ -1,37 +1,55 @@
-//! Downloads each file once, checks it against its published SHA-256, and keeps it.
+//! The one source of every file that a run needs: a bundle if there is one, and else the network.
 
+use super::bundle::{Bundle, Part};
+use super::checksum::{find_checksum, sha256_of};
 use super::components::Release;
-use super::http::Client;
+use super::http::{self, Client};
+use super::store::{self, CachedFile};
 use crate::failure::{Context, Failure, Result};
-use crate::process::interrupt;
-use crate::report;
-use crate::spec::{Url, Version, files, pattern};
-use sha2::{Digest, Sha256};
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-#[derive(Clone, Debug)]
-pub struct CachedFile {
-    pub path: PathBuf,
-    pub sha256: String,
-}
+use crate::spec::{Registry, Request, Settings, Source, Url, Version, files};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
 #[derive(Clone)]
 pub struct Cache {
-    client: Client,
+    pub bundle: Option<&'static Bundle>,
+    pub(super) client: Client,
+    pub(super) proxy: Option<Url>,
+    pub(super) registry_mirror: Option<Url>,
+    pub(super) registries: Vec<Registry>,
     mirror: Option<Url>,
-    folder: PathBuf,
+    /// All that was handed out, by the name under which a bundle holds it.
+    served: Arc<Mutex<BTreeMap<String, Part>>>,
 }
 
 impl Cache {
-    pub fn new(mirror: Option<&Url>, proxy: Option<&Url>) -> Result<Cache> {
-        // What one mirror served never stands in for another's file, or for the maker's.
-        let source = mirror
-            .map_or("upstream".to_owned(), |url| format!("mirror-{}", &sha256_of(&url.to_string())[..12]));
-        let folder = files::xdg_folder("XDG_CACHE_HOME", ".cache").join(source);
-        Ok(Cache { client: Client::new(proxy)?, mirror: mirror.cloned(), folder })
+    pub fn new(request: &Request, settings: &Settings) -> Result<Cache> {
+        let [mirror, registry_mirror, proxy] =
+            [&settings.mirror, &settings.registry_mirror, &settings.proxy].map(|url| url.clone()?.0);
+        Ok(Cache {
+            bundle: Bundle::of_run(&request.options)?,
+            client: Client::new(proxy.as_ref(), None)?,
+            registries: request.registries.clone().unwrap_or_default(),
+            served: Arc::default(),
+            proxy,
+            registry_mirror,
+            mirror,
+        })
+    }
+
+    pub(super) fn without_bundle(&self) -> Cache {
+        Cache { bundle: None, ..self.clone() }
+    }
+
+    pub fn folder() -> PathBuf {
+        files::xdg_folder("XDG_CACHE_HOME", ".cache")
+    }
+
+    /// What one mirror served never stands in for another's file, or for the maker's.
+    fn path(&self, location: &str) -> PathBuf {
+        let mirror = self.mirror.as_ref().map(|url| format!("mirror-{}", &sha256_of(&url.to_string())[..12]));
+        Self::folder().join(mirror.as_deref().unwrap_or("upstream")).join(location)
     }
 
     pub fn url(&self, location: &str) -> String {
@@ -48,117 +66,72 @@ impl Cache {
             .ok_or_else(|| Failure::failed(format!("{url} names no 1.{minor} release")))
     }
 
-    /// A manifest of a tagged release. Its makers publish no checksum.
-    pub fn release_text(&self, location: &str) -> Result<String> {
-        let path = self.folder.join(location);
-        if let Ok(text) = fs::read_to_string(&path) {
-            return Ok(text);
-        }
-        let text = self.client.text(&self.url(location))?;
-        if text.contains("kind:") {
-            files::write_private(&path, text.as_bytes())
-                .or_fail(format!("cannot write {}", path.display()))?;
-        }
+    /// Checked against its published SHA-256.
+    pub fn release(&self, release: &Release) -> Result<CachedFile> {
+        let (location, name) = (release.location(), release.file_name());
+        self.file(&location, &name, || {
+            store::keep(self.path(&location), |partial| {
+                let sums_url = self.url(&release.checksum_location());
+                let published = find_checksum(&self.client.text(&sums_url)?, &name)
+                    .ok_or_else(|| Failure::failed(format!("{sums_url} holds no SHA-256 for {name}")))?;
+                let (url, label) =
+                    (self.url(&location), format!("{} {}", release.component.name(), release.version));
+                store::require(
+                    &published,
+                    self.client.get(&url, |body| http::save(body, &label, partial))?,
+                    &url,
+                )
+            })
+        })
+    }
+
+    /// A file of a tagged release, for which its makers publish no checksum. `is_sound` keeps an error page out.
+    pub(super) fn published(&self, location: &str, is_sound: fn(&[u8]) -> bool) -> Result<CachedFile> {
+        store::keep(self.path(location), |partial| {
+            let (url, cannot_write) = (self.url(location), format!("cannot write {}", partial.display()));
+            match self.client.bytes(&url)? {
+                bytes if is_sound(&bytes) => store::write(partial, &bytes[..]).or_fail(cannot_write),
+                _ => Err(Failure::failed(format!("{url} is not the file that it should be"))
+                    .hint("check the mirror or proxy that served it")),
+            }
+        })
+    }
+
+    /// A local file counts over a bundle's copy of it. The user's own URL is fetched as written, and never kept.
+    pub fn manifest(&self, source: &Source) -> Result<String> {
+        let name = source.to_string();
+        let text = match (source, self.bundle) {
+            (Source::Local { path, .. }, bundle) if path.exists() || bundle.is_none() => {
+                files::read_text(path).map_err(Failure::usage)?
+            }
+            (Source::Url(url), None) => self.client.text(&url.to_string())?,
+            (Source::Published(location), None) => {
+                let file = self.published(location, |bytes| bytes.windows(5).any(|word| word == b"kind:"))?;
+                std::fs::read_to_string(&file.path).or_fail(format!("cannot read {}", file.path.display()))?
+            }
+            (_, bundle) => bundle.expect("the other cases are above").text(&name)?,
+        };
+        self.note(&name, Part::Text(text.clone()));
         Ok(text)
     }
 
-    /// The user's own URL, fetched as written and never kept.
-    pub fn text_at(&self, url: &Url) -> Result<String> {
-        self.client.text(&url.to_string())
+    /// The bundle's file of this name, or else what `fetch` brings.
+    pub(super) fn file(
+        &self,
+        name: &str,
+        file_name: &str,
+        fetch: impl FnOnce() -> Result<CachedFile>,
+    ) -> Result<CachedFile> {
+        let file = self.bundle.map_or_else(fetch, |bundle| bundle.file(name, file_name))?;
+        self.note(name, Part::File(file.clone()));
+        Ok(file)
     }
 
-    pub fn release(&self, release: &Release) -> Result<CachedFile> {
-        let path = self.folder.join(release.location());
-        let cannot_write = format!("cannot write {}", path.display());
-        fs::create_dir_all(path.parent().expect("a location has a folder")).or_fail(&cannot_write)?;
-        let _lock = lock(&path.with_added_extension("lock"))?;
-        let sum_path = path.with_added_extension("sha256");
-        if let (Ok(sha256), Ok(actual)) = (fs::read_to_string(&sum_path), hash_file(&path))
-            && sha256 == actual
-        {
-            return Ok(CachedFile { path, sha256 });
-        }
-
-        let sums_url = self.url(&release.checksum_location());
-        let sha256 = find_checksum(&self.client.text(&sums_url)?, &release.file_name()).ok_or_else(|| {
-            Failure::failed(format!("{sums_url} holds no SHA-256 for {}", release.file_name()))
-        })?;
-        let (url, partial) = (self.url(&release.location()), path.with_added_extension("part"));
-        self.client.get(&url, |body| {
-            let bar = report::download(
-                &format!("{} {}", release.component.name(), release.version),
-                body.content_length(),
-            );
-            io::copy(&mut bar.wrap_read(body.as_reader()), &mut File::create(&partial)?)
-        })?;
-        let actual = hash_file(&partial).or_fail(&cannot_write)?;
-        if actual != sha256 {
-            let _ = fs::remove_file(&partial);
-            return Err(Failure::failed(format!("{url} does not match its published SHA-256"))
-                .evidence([format!("published {sha256}"), format!("received  {actual}")])
-                .hint("the file was not used; check the mirror or proxy that served it"));
-        }
-        fs::rename(&partial, &path).and_then(|()| fs::write(&sum_path, &sha256)).or_fail(&cannot_write)?;
-        Ok(CachedFile { path, sha256 })
+    fn note(&self, name: &str, part: Part) {
+        self.served.lock().unwrap().insert(name.to_owned(), part);
     }
-}
 
-/// Keeps two runs from downloading one file into the same place.
-fn lock(path: &Path) -> Result<File> {
-    let file = File::create(path).or_fail(format!("cannot write {}", path.display()))?;
-    let deadline = Instant::now() + Duration::from_secs(3600);
-    while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
-        if Instant::now() > deadline {
-            return Err(Failure::timed_out(format!("another run still holds {}", path.display())));
-        }
-        interrupt::sleep(interrupt::TICK)?;
-    }
-    Ok(file)
-}
-
-/// Reads a bare hash, or the line for `name` in a list, which may be PGP-clearsigned.
-fn find_checksum(text: &str, name: &str) -> Option<String> {
-    pattern!(r"(?m)^([0-9a-fA-F]{64})(?:[ \t]+\*?(?:\S*/)?(\S+))?\s*$")
-        .captures_iter(text)
-        .find(|line| line.get(2).is_none_or(|file| file.as_str() == name))
-        .map(|line| line[1].to_lowercase())
-}
-
-pub fn hash_file(path: &Path) -> io::Result<String> {
-    sha256_of_reader(File::open(path)?)
-}
-
-pub fn sha256_of_reader(mut file: impl Read) -> io::Result<String> {
-    let (mut hasher, mut buffer) = (Sha256::new(), vec![0; 256 * 1024]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hex(&hasher.finalize())),
-            count => hasher.update(&buffer[..count]),
-        }
-    }
-}
-
-pub fn sha256_of(data: &(impl AsRef<[u8]> + ?Sized)) -> String {
-    hex(&Sha256::digest(data))
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_every_form_of_checksum_file() {
-        let (a, b) = ("a".repeat(64), "b".repeat(64));
-        assert_eq!(find_checksum(&a, "kubeadm"), Some(a.clone()));
-        assert_eq!(find_checksum(&format!("{a}  ./x.tgz\n"), "x.tgz"), Some(a.clone()));
-        let signed =
-            format!("-----BEGIN PGP SIGNED MESSAGE-----\n\n{a}  runc.amd64\n{b} *runc.arm64\n-----BEGIN");
-        assert_eq!(find_checksum(&signed, "runc.arm64"), Some(b));
-        assert_eq!(find_checksum(&signed, "runc.riscv64"), None);
-        assert_eq!(find_checksum("<html>", "kubeadm"), None);
+    pub fn served(&self) -> BTreeMap<String, Part> {
+        self.served.lock().unwrap().clone()
     }
 }

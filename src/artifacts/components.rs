@@ -1,23 +1,38 @@
 //! The programs that a node needs, and where their makers publish them.
 
-use crate::spec::Version;
+use crate::spec::{Version, serde_as_text};
+use std::fmt::{self, Display};
+use std::str::FromStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Architecture {
     Amd64,
     Arm64,
 }
 
-impl Architecture {
-    pub fn from_uname(machine: &str) -> Option<Architecture> {
-        match machine {
-            "x86_64" => Some(Architecture::Amd64),
-            "aarch64" | "arm64" => Some(Architecture::Arm64),
-            _ => None,
+impl FromStr for Architecture {
+    type Err = String;
+
+    /// Also as `uname -m` says it.
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "amd64" | "x86_64" => Ok(Architecture::Amd64),
+            "arm64" | "aarch64" => Ok(Architecture::Arm64),
+            _ => Err(format!("{text:?} is not amd64 or arm64")),
         }
     }
+}
 
-    fn name(self) -> &'static str {
+impl Display for Architecture {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(self.name())
+    }
+}
+
+serde_as_text!(Architecture);
+
+impl Architecture {
+    pub fn name(self) -> &'static str {
         match self {
             Architecture::Amd64 => "amd64",
             Architecture::Arm64 => "arm64",
@@ -34,6 +49,7 @@ pub enum Component {
     Kubeadm,
     Kubelet,
     Kubectl,
+    Helm,
 }
 
 impl Component {
@@ -46,6 +62,7 @@ impl Component {
             Component::Kubeadm => "kubeadm",
             Component::Kubelet => "kubelet",
             Component::Kubectl => "kubectl",
+            Component::Helm => "helm",
         }
     }
 }
@@ -61,6 +78,10 @@ pub struct Release {
 }
 
 impl Release {
+    pub fn new(component: Component, version: Version, architecture: Architecture) -> Release {
+        Release { component, version, architecture, is_static: false }
+    }
+
     pub fn file_name(&self) -> String {
         let (version, architecture) = (&self.version, self.architecture.name());
         match self.component {
@@ -71,6 +92,7 @@ impl Release {
             Component::Runc => format!("runc.{architecture}"),
             Component::CniPlugins => format!("cni-plugins-linux-{architecture}-v{version}.tgz"),
             Component::Crictl => format!("crictl-v{version}-linux-{architecture}.tar.gz"),
+            Component::Helm => format!("helm-v{version}-linux-{architecture}.tar.gz"),
             kubernetes => kubernetes.name().to_owned(),
         }
     }
@@ -95,6 +117,7 @@ impl Release {
             Component::Runc => "opencontainers/runc",
             Component::CniPlugins => "containernetworking/plugins",
             Component::Crictl => "kubernetes-sigs/cri-tools",
+            Component::Helm => return "get.helm.sh".into(),
             _ => return format!("dl.k8s.io/release/v{version}/bin/linux/{}", self.architecture.name()),
         };
         format!("github.com/{repository}/releases/download/v{version}")

@@ -1,22 +1,43 @@
 //! HTTP with deadlines, the system's certificate authorities and the usual proxy variables.
 
+use super::store;
 use crate::failure::{Context, Failure, Result};
 use crate::process::interrupt;
+use crate::report;
 use crate::spec::Url;
+use std::io;
+use std::path::Path;
 use std::time::Duration;
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::config::RedirectAuthHeaders;
+use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
+use ureq::typestate::WithoutBody;
+use ureq::{Body, RequestBuilder};
 
 const ATTEMPTS: u32 = 3;
+/// For what is read into memory. A large chart repository's index is a fifth of it.
+const MOST_BYTES: u64 = 128 * 1024 * 1024;
+
+pub type Call = RequestBuilder<WithoutBody>;
+
+pub enum Reply<T> {
+    Body(T),
+    /// Status 401, with the server's WWW-Authenticate.
+    Challenge(String),
+}
 
 #[derive(Clone)]
 pub struct Client(ureq::Agent);
 
 impl Client {
-    pub fn new(proxy: Option<&Url>) -> Result<Client> {
+    /// `authority` is a private CA, as PEM, to trust besides the system's.
+    pub fn new(proxy: Option<&Url>, authority: Option<&str>) -> Result<Client> {
         let stall = Some(Duration::from_secs(30));
+        let roots = authority.map_or(RootCerts::PlatformVerifier, system_roots_and);
         let mut config = ureq::Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(TlsConfig::builder().root_certs(roots).build())
             .user_agent(concat!("k8s-cluster/", env!("CARGO_PKG_VERSION")))
+            .http_status_as_error(false)
+            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
             .timeout_resolve(Some(Duration::from_secs(10)))
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_per_read(stall)
@@ -29,17 +50,30 @@ impl Client {
     }
 
     /// Fetches `url` and hands the body to `read`. A passing fault in either is tried again.
-    pub fn get<T>(
+    pub fn ask<T>(
         &self,
         url: &str,
-        mut read: impl FnMut(&mut ureq::Body) -> std::io::Result<T>,
-    ) -> Result<T> {
+        prepare: impl Fn(Call) -> Call,
+        mut read: impl FnMut(&mut Body) -> io::Result<T>,
+    ) -> Result<Reply<T>> {
         let mut attempt = 1;
         loop {
-            let error = match self.0.get(url).call().and_then(|mut reply| Ok(read(reply.body_mut())?)) {
-                Ok(value) => return Ok(value),
+            let replied =
+                prepare(self.0.get(url)).call().and_then(|mut reply| match reply.status().as_u16() {
+                    200..=299 => Ok(Reply::Body(read(reply.body_mut())?)),
+                    401 => {
+                        let headers = reply.headers().get_all("www-authenticate").iter();
+                        Ok(Reply::Challenge(
+                            headers.filter_map(|value| value.to_str().ok()).collect::<Vec<_>>().join(", "),
+                        ))
+                    }
+                    status => Err(ureq::Error::StatusCode(status)),
+                });
+            let error = match replied {
+                Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
+            interrupt::check()?;
             let is_final = matches!(error, ureq::Error::StatusCode(400..=428) | ureq::Error::HostNotFound);
             if is_final || attempt == ATTEMPTS {
                 let hint = match error {
@@ -55,7 +89,38 @@ impl Client {
         }
     }
 
-    pub fn text(&self, url: &str) -> Result<String> {
-        self.get(url, |body| body.read_to_string().map_err(ureq::Error::into_io))
+    pub fn get<T>(&self, url: &str, read: impl FnMut(&mut Body) -> io::Result<T>) -> Result<T> {
+        match self.ask(url, |call| call, read)? {
+            Reply::Body(value) => Ok(value),
+            Reply::Challenge(_) => Err(Failure::failed(format!("cannot download {url}: it needs a login"))
+                .hint("put the right USER:PASSWORD@ before the URL's host")),
+        }
     }
+
+    pub fn bytes(&self, url: &str) -> Result<Vec<u8>> {
+        self.get(url, whole)
+    }
+
+    pub fn text(&self, url: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(url)?).into_owned())
+    }
+}
+
+pub fn whole(body: &mut Body) -> io::Result<Vec<u8>> {
+    body.with_config().limit(MOST_BYTES).read_to_vec().map_err(ureq::Error::into_io)
+}
+
+/// Shows the progress, and returns the checksum.
+pub fn save(body: &mut Body, label: &str, path: &Path) -> io::Result<String> {
+    let bar = report::download(label, body.content_length());
+    store::write(path, bar.wrap_read(body.as_reader()))
+}
+
+fn system_roots_and(pem: &str) -> RootCerts {
+    let system = rustls_native_certs::load_native_certs().certs;
+    let own = ureq::tls::parse_pem(pem.as_bytes()).filter_map(|item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    });
+    system.iter().map(|der| Certificate::from_der(der).to_owned()).chain(own).into()
 }

@@ -1,11 +1,19 @@
-//! Release files: which versions, where they are published, and the local cache of them.
+//! What is fetched and kept: release files, images and charts, their cache, bundles and backups.
 
 pub mod backup;
+pub mod bundle;
 mod cache;
+pub mod charts;
+mod checksum;
 mod components;
 mod http;
+pub mod local_tools;
+pub mod registry;
+mod store;
 mod versions;
 
-pub use cache::{Cache, CachedFile, hash_file, sha256_of, sha256_of_reader};
+pub use cache::Cache;
+pub use checksum::{hash_file, sha256_of};
 pub use components::{Architecture, Component, Release};
+pub use store::CachedFile;
 pub use versions::{DEFAULT_MINOR, Defaults, defaults_for};

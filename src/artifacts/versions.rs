@@ -1,39 +1,61 @@
 //! The one table of component versions.
 
 use crate::failure::{Failure, Result};
+use crate::spec::{Optional, Version};
+use serde::{Deserialize, Serialize};
 
 pub const DEFAULT_MINOR: u64 = 36;
 
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub struct Defaults {
     /// Used when the newest patch cannot be looked up.
-    pub kubernetes: &'static str,
-    pub containerd: &'static str,
-    pub runc: &'static str,
-    pub cni_plugins: &'static str,
-    pub crictl: &'static str,
-    pub pause: &'static str,
-    pub calico: &'static str,
-    pub flannel: &'static str,
+    pub kubernetes: Version,
+    pub containerd: Version,
+    pub runc: Version,
+    pub cni_plugins: Version,
+    pub crictl: Optional<Version>,
+    pub pause: String,
+    pub calico: Version,
+    pub flannel: Version,
+    pub cilium: Version,
+    pub helm: Version,
+    pub rook: Version,
+    pub ceph: Version,
 }
 
 #[rustfmt::skip]
-const TABLE: [[&str; 8]; 7] = [
-    // kubernetes containerd runc     CNI      crictl    pause     calico    flannel
-    ["1.31.14",   "2.0.7",   "1.4.3", "1.9.1", "1.31.1", "3.10",   "3.30.3", "0.28.9"],
-    ["1.32.13",   "2.0.7",   "1.4.3", "1.9.1", "1.32.0", "3.10",   "3.30.3", "0.28.9"],
-    ["1.33.13",   "2.0.7",   "1.4.3", "1.9.1", "1.33.0", "3.10",   "3.30.3", "0.28.9"],
-    ["1.34.11",   "2.0.7",   "1.4.3", "1.9.1", "1.34.0", "3.10.1", "3.32.1", "0.28.9"],
-    ["1.35.8",    "2.3.4",   "1.4.3", "1.9.1", "1.35.0", "3.10.1", "3.32.1", "0.28.9"],
-    ["1.36.4",    "2.3.4",   "1.4.3", "1.9.1", "1.36.0", "3.10.2", "3.32.1", "0.28.9"],
-    ["1.37.3",    "2.3.4",   "1.4.3", "1.9.1", "1.36.0", "3.10.2", "3.33.0", "0.28.9"],
+const TABLE: [[&str; 6]; 7] = [
+    // kubernetes containerd crictl    pause     calico    cilium
+    ["1.31.14",   "2.0.7",   "1.31.1", "3.10",   "3.30.3", "1.18.2"],
+    ["1.32.13",   "2.0.7",   "1.32.0", "3.10",   "3.30.3", "1.18.2"],
+    ["1.33.13",   "2.0.7",   "1.33.0", "3.10",   "3.30.3", "1.20.1"],
+    ["1.34.11",   "2.0.7",   "1.34.0", "3.10.1", "3.32.1", "1.20.1"],
+    ["1.35.8",    "2.3.4",   "1.35.0", "3.10.1", "3.32.1", "1.20.1"],
+    ["1.36.4",    "2.3.4",   "1.36.0", "3.10.2", "3.32.1", "1.20.1"],
+    ["1.37.3",    "2.3.4",   "1.36.0", "3.10.2", "3.33.0", "1.20.1"],
 ];
 
 pub fn defaults_for(minor: u64) -> Result<Defaults> {
     let row = TABLE.iter().find(|row| row[0].starts_with(&format!("1.{minor}.")));
-    let Some(&[kubernetes, containerd, runc, cni_plugins, crictl, pause, calico, flannel]) = row else {
+    let Some(&[kubernetes, containerd, crictl, pause, calico, cilium]) = row else {
         let (oldest, newest) = (&TABLE[0][0][..4], &TABLE[TABLE.len() - 1][0][..4]);
         return Err(Failure::usage(format!("Kubernetes 1.{minor} is not supported"))
             .hint(format!("choose a version from {oldest} to {newest}")));
     };
-    Ok(Defaults { kubernetes, containerd, runc, cni_plugins, crictl, pause, calico, flannel })
+    let version = |text: &str| text.parse::<Version>().expect("a valid table");
+    Ok(Defaults {
+        kubernetes: version(kubernetes),
+        containerd: version(containerd),
+        runc: version("1.4.3"),
+        cni_plugins: version("1.9.1"),
+        crictl: Optional(Some(version(crictl))),
+        pause: pause.into(),
+        calico: version(calico),
+        flannel: version("0.28.9"),
+        cilium: version(cilium),
+        helm: version("4.2.4"),
+        rook: version("1.20.6"),
+        ceph: version("20.2.4"),
+    })
 }

@@ -7,10 +7,15 @@ use crate::spec::{did_you_mean, pattern};
 use argh::{ArgsInfo, CommandInfoWithArgs, FlagInfo, FlagInfoKind, FromArgs};
 
 const PROGRAM: &str = "k8s-cluster";
-const ALIASES: [(&str, &str); 4] =
-    [("master", "setup-master"), ("workers", "setup-workers"), ("all", "up"), ("clean", "reset")];
+const ALIASES: [(&str, &str); 5] = [
+    ("master", "setup-master"),
+    ("workers", "setup-workers"),
+    ("helm", "setup-helm"),
+    ("ceph", "setup-ceph"),
+    ("clean", "reset"),
+];
 /// A variable left in a shell must never confirm, or choose the target of, something destructive.
-const NEVER_FROM_ENVIRONMENT: [&str; 4] = ["--help", "--yes", "--force", "--local"];
+const NEVER_FROM_ENVIRONMENT: [&str; 6] = ["--help", "--yes", "--force", "--local", "--nodes", "--device"];
 
 pub enum Parsed {
     /// With the flags that came from the environment.

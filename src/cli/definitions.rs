@@ -7,7 +7,7 @@ use crate::failure::Result;
 use crate::report::Progress;
 use crate::spec::inventory::Groups;
 use crate::spec::{Cidr, ClusterName, Cni, Endpoint, HostAddress, Interface, Optional, Request, Settings};
-use crate::spec::{SshSettings, Url, UserName, Version, VersionRequest, ipv4_address};
+use crate::spec::{ImageName, Namespace, SshSettings, Url, UserName, Version, VersionRequest, ipv4_address};
 use argh::{ArgsInfo, FromArgs};
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
@@ -51,6 +51,11 @@ pub enum Command {
     Restore(Restore),
     RenewCerts(RenewCerts),
     Reset(Reset),
+    Bundle(Bundle),
+    SetupHelm(SetupHelm),
+    Demo(Demo),
+    SetupCeph(SetupCeph),
+    All(All),
     Init(Init),
     Hosts(Hosts),
     Completion(Completion),
@@ -59,7 +64,7 @@ pub enum Command {
 subcommand! {
     /// Set up the control plane, the pod network and DNS.
     #[argh(subcommand, name = "setup-master", example = "{command_name} m1\n{command_name} --single-node --cni flannel\n{command_name} m1 m2 m3 --vip 10.0.0.250")]
-    SetupMaster [settings ssh building changing waiting] {
+    SetupMaster [settings installing ssh building changing waiting] {
         /// the masters (default: this machine)
         #[argh(positional, arg_name = "HOST")]
         pub host: Vec<String>,
@@ -69,7 +74,7 @@ subcommand! {
 subcommand! {
     /// Install and join workers in parallel, and wait until each is Ready.
     #[argh(subcommand, name = "setup-workers", example = "{command_name} --master m1 w1 w2 w3\n{command_name} 'ubuntu@10.0.0.[11:19]'")]
-    SetupWorkers [ssh building changing waiting settings] {
+    SetupWorkers [ssh building changing waiting settings installing] {
         /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
@@ -89,16 +94,10 @@ subcommand! {
 subcommand! {
     /// Set up the master and the workers at once.
     #[argh(subcommand, name = "up", example = "{command_name} --master m1 w1 w2 w3")]
-    Up [settings ssh building changing waiting] {
+    Up [verifying settings installing ssh building changing waiting] {
         /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
-        /// end by proving that the cluster works, as `verify` does
-        #[argh(switch)]
-        pub verify: bool,
-        /// the image for --verify
-        #[argh(option, arg_name = "IMAGE")]
-        pub image: Option<String>,
     }
 }
 
@@ -145,7 +144,7 @@ subcommand! {
 subcommand! {
     /// Report everything that would stop `up`, without changing anything.
     #[argh(subcommand, name = "check", example = "{command_name} --master m1 w1 w2 w3")]
-    Check [ssh waiting settings] {
+    Check [ssh waiting settings installing] {
         /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
@@ -155,10 +154,10 @@ subcommand! {
 subcommand! {
     /// Prove that pods start and reach each other, Services and DNS.
     #[argh(subcommand, name = "verify", example = "{command_name} --master m1")]
-    Verify [waiting ssh previewing] {
+    Verify [waiting ssh previewing offline] {
         /// the test pods' image, which must hold busybox
         #[argh(option, arg_name = "IMAGE")]
-        pub image: Option<String>,
+        pub image: Option<ImageName>,
     }
 }
 
@@ -235,7 +234,7 @@ subcommand! {
         example = "{command_name} --token-file join.txt w4 w5\n{command_name} --token-file - < join.txt",
         note = "The version, the ranges and the pod network are the join string's, and --master is not used."
     )]
-    Join [ssh building changing waiting settings] {
+    Join [ssh building changing waiting settings installing] {
         /// the workers (default: those of -f, else this machine)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
@@ -258,7 +257,7 @@ subcommand! {
 subcommand! {
     /// Upgrade Kubernetes and the runtime: the masters one by one, then the workers.
     #[argh(subcommand, name = "upgrade", example = "{command_name} --master m1 --to 1.36\n{command_name} --master m1 --to 1.36.4 --max-unavailable 5")]
-    Upgrade [changing ssh waiting sources] {
+    Upgrade [changing ssh waiting sources installing] {
         /// such as 1.36.4, or 1.36 for its newest patch (default: the cluster file's)
         #[argh(option, arg_name = "VERSION")]
         pub to: Option<VersionRequest>,
@@ -290,7 +289,7 @@ subcommand! {
 subcommand! {
     /// Bring a cluster back from a backup, on its masters or on fresh ones at the same endpoint.
     #[argh(subcommand, name = "restore", example = "{command_name} --master m1 lab.backup")]
-    Restore [changing ssh waiting sources] {
+    Restore [changing ssh waiting sources installing] {
         /// the archive that `backup` wrote
         #[argh(positional, arg_name = "FILE")]
         pub archive: PathBuf,
@@ -301,4 +300,77 @@ subcommand! {
     /// Renew the masters' certificates, one master at a time, also after they have expired.
     #[argh(subcommand, name = "renew-certs", example = "{command_name} --master m1")]
     RenewCerts [ssh previewing waiting] {}
+}
+
+subcommand! {
+    /// Write one file with all that a cluster needs, for hosts without internet.
+    #[argh(subcommand, name = "bundle", example = "{command_name} --output lab.bundle\n{command_name} -f lab.yaml --arch amd64,arm64 --image nginx:1.29 -o lab.bundle")]
+    Bundle [file settings] {
+        /// the file to write
+        #[argh(option, short = 'o', arg_name = "FILE")]
+        pub output: PathBuf,
+        /// the hosts' architectures, of amd64 and arm64, with commas (default: this machine's)
+        #[argh(option, arg_name = "LIST")]
+        pub arch: Vec<String>,
+        /// a further image for every node; may be repeated
+        #[argh(option, arg_name = "IMAGE")]
+        pub image: Vec<ImageName>,
+        /// add Rook and Ceph, for setup-ceph
+        #[argh(switch)]
+        pub ceph: bool,
+        /// add the containerd for hosts with a glibc before 2.34
+        #[argh(switch)]
+        pub old_libc: bool,
+    }
+}
+
+subcommand! {
+    /// Install Helm on the master.
+    #[argh(subcommand, name = "setup-helm", example = "{command_name} --master m1")]
+    SetupHelm [ssh previewing waiting sources installing] {}
+}
+
+subcommand! {
+    /// Install or remove a chart, or with none a small web page.
+    #[argh(subcommand, name = "demo", example = "{command_name} start --master m1\n{command_name} start podinfo --repo https://stefanprodan.github.io/podinfo\n{command_name} stop podinfo")]
+    Demo [ssh previewing waiting sources installing] {
+        /// start or stop
+        #[argh(positional, arg_name = "start|stop")]
+        pub action: String,
+        /// a folder, a .tgz, a URL, oci://NAME:VERSION, or a name in --repo
+        #[argh(positional, arg_name = "CHART")]
+        pub chart: Option<String>,
+        /// the chart repository
+        #[argh(option, arg_name = "URL")]
+        pub repo: Option<Url>,
+        /// the chart's version (default: the repository's newest)
+        #[argh(option, arg_name = "VERSION")]
+        pub chart_version: Option<String>,
+        /// the chart's values
+        #[argh(option, arg_name = "FILE")]
+        pub values: Option<PathBuf>,
+        /// the chart's namespace (default: default)
+        #[argh(option, arg_name = "NAME")]
+        pub namespace: Option<Namespace>,
+    }
+}
+
+subcommand! {
+    /// Make Ceph, through Rook, the default storage, on exactly the disks named.
+    #[argh(subcommand, name = "setup-ceph", example = "{command_name} --master m1 w1,w2,w3 10.0.1.0/24 10.0.0.0/24 helm sdb\n{command_name} --nodes w1,w2,w3 --cluster-net 10.0.0.0/24 --public-net 10.0.0.0/24 --device sdb")]
+    SetupCeph [ceph changing ssh waiting sources offline] {
+        /// in this order: NODES CLUSTER-NET PUBLIC-NET [MODE] [DEVICE]
+        #[argh(positional, arg_name = "ARGUMENT")]
+        pub words: Vec<String>,
+    }
+}
+
+subcommand! {
+    /// With setup-ceph's arguments: up, Helm, the demo and Ceph. With only hosts: up.
+    #[argh(subcommand, name = "all", example = "{command_name} --master m1 w1,w2,w3 10.0.0.0/24 10.0.0.0/24 helm sdb")]
+    All [ceph verifying settings installing ssh building changing waiting] {
+        /// the workers, or in this order: NODES CLUSTER-NET PUBLIC-NET [MODE] [DEVICE]
+        #[argh(positional, arg_name = "ARGUMENT")]
+        pub words: Vec<String>,
+    }
 }

@@ -1,6 +1,7 @@
 //! Filling a request's gaps from the cluster file or an inventory.
 
 use super::request;
+use crate::artifacts::bundle::Bundle;
 use crate::failure::{Failure, Result};
 use crate::report;
 use crate::spec::inventory::{self, Format, Groups, Inventory};
@@ -22,6 +23,8 @@ pub enum Takes {
     /// For `join`, which has no use for a master.
     WorkersOnly,
     AllHosts,
+    /// For `bundle`, which reaches none.
+    NoHosts,
 }
 
 impl FileFlags {
@@ -36,6 +39,11 @@ impl FileFlags {
             None => return Ok(None),
         };
         let file = inventory::read(&path, &self.groups).map_err(Failure::usage)?;
+        file.registries
+            .iter()
+            .flatten()
+            .filter_map(|registry| registry.login.as_deref())
+            .for_each(report::keep_secret);
         file.notes.iter().for_each(|note| report::warn(None, note));
         Ok(Some(file))
     }
@@ -53,7 +61,15 @@ impl FileFlags {
             request = merge(request, file, takes)?;
         }
         let request = Request { settings: request::validated(request.settings)?, ..request };
-        if takes == Takes::WorkersOnly { Ok(request) } else { crate::commands::choose_master(request) }
+        if Bundle::of_run(&request.options)?.is_some() && request.options.download_on_hosts {
+            return Err(Failure::usage("a bundle leaves nothing for --download-on-hosts to fetch")
+                .hint("leave one out"));
+        }
+        if matches!(takes, Takes::WorkersOnly | Takes::NoHosts) {
+            Ok(request)
+        } else {
+            crate::commands::choose_master(request)
+        }
     }
 }
 
@@ -69,6 +85,13 @@ fn with_ssh_defaults(mut request: Request, file: &Inventory) -> Request {
 
 fn merge(request: Request, file: Inventory, takes: Takes) -> Result<Request> {
     let mut request = with_ssh_defaults(request, &file);
+    (request.addons, request.registries) = (file.addons.clone(), file.registries.clone());
+    if takes == Takes::NoHosts {
+        return Ok(Request { settings: request.settings.over(file.settings), ..request });
+    }
+    if request.options.takes_bundle {
+        request.options.bundle = request.options.bundle.or(file.bundle.clone());
+    }
     let described = |named: HostSpec| describe(named, &file);
     request.master = request.master.map(described);
     request.other_masters = request.other_masters.into_iter().map(described).collect();

@@ -103,7 +103,7 @@ macro_rules! subcommand {
             /// such as 1.36.4, or 1.36 for its newest patch (default: 1.36, or the cluster's)
             #[argh(option, arg_name = "VERSION")]
             kubernetes_version: Option<VersionRequest>,
-            /// the pod network: calico (default), flannel, bridge, none, or a manifest's path or URL
+            /// the pod network: calico (default), flannel, cilium, bridge, none, or a manifest's path or URL
             #[argh(option, arg_name = "NETWORK")]
             cni: Option<Cni>,
             /// the pods' address range (default: 10.244.0.0/16)
@@ -130,7 +130,7 @@ macro_rules! subcommand {
             /// kubeadm configuration to merge over the generated one
             #[argh(option, arg_name = "FILE")]
             kubeadm_config: Option<PathBuf>,
-            /// the version of Calico or Flannel
+            /// the version of Calico, Flannel or Cilium
             #[argh(option, arg_name = "VERSION")]
             cni_version: Option<Version>,
             /// the cluster's name in kubeconfig files (default: k8s-cluster)
@@ -189,13 +189,13 @@ macro_rules! subcommand {
             /// the crictl to install, or `none`
             #[argh(option, arg_name = "VERSION")]
             crictl_version: Option<Optional<Version>>,
-            /// have each host fetch and verify the release files itself
-            #[argh(switch)]
-            download_on_hosts: bool,
+            /// the Helm to install, of version 4
+            #[argh(option, arg_name = "VERSION")]
+            helm_version: Option<Version>,
         );
 
         impl $name {
-            fn read_sources(&self, Request { settings, options, .. }: &mut Request) -> Result<()> {
+            fn read_sources(&self, Request { settings, .. }: &mut Request) -> Result<()> {
                 settings.containerd_version = self.containerd_version.clone();
                 settings.runc_version = self.runc_version.clone();
                 settings.cni_plugins_version = self.cni_plugins_version.clone();
@@ -204,8 +204,72 @@ macro_rules! subcommand {
                 settings.registry_mirror = self.registry_mirror.clone();
                 settings.proxy = self.proxy.clone();
                 settings.no_proxy = self.no_proxy.clone();
-                options.download_on_hosts = self.download_on_hosts;
+                settings.helm_version = self.helm_version.clone();
                 Ok(())
+            }
+        }
+    };
+    (@ $attributes:tt $name:ident [installing $($group:ident)*] [$($reader:ident)*] $($field:tt)*) => {
+        subcommand!(@ $attributes $name [offline $($group)*] [$($reader)* read_installing] $($field)*
+            /// have each host fetch and verify the release files itself
+            #[argh(switch)]
+            download_on_hosts: bool,
+        );
+
+        impl $name {
+            fn read_installing(&self, request: &mut Request) -> Result<()> {
+                request.options.download_on_hosts = self.download_on_hosts;
+                Ok(())
+            }
+        }
+    };
+    (@ $attributes:tt $name:ident [offline $($group:ident)*] [$($reader:ident)*] $($field:tt)*) => {
+        subcommand!(@ $attributes $name [$($group)*] [$($reader)* read_offline] $($field)*
+            /// take all files and images from this output of `bundle`, and none from the network
+            #[argh(option, arg_name = "FILE")]
+            bundle: Option<PathBuf>,
+        );
+
+        impl $name {
+            fn read_offline(&self, request: &mut Request) -> Result<()> {
+                (request.options.bundle, request.options.takes_bundle) = (request::path(&self.bundle), true);
+                Ok(())
+            }
+        }
+    };
+    (@ $attributes:tt $name:ident [verifying $($group:ident)*] $readers:tt $($field:tt)*) => {
+        subcommand!(@ $attributes $name [$($group)*] $readers $($field)*
+            /// prove that the cluster works, as `verify` does
+            #[argh(switch)]
+            pub verify: bool,
+            /// the image for --verify
+            #[argh(option, arg_name = "IMAGE")]
+            pub image: Option<ImageName>,
+        );
+    };
+    (@ $attributes:tt $name:ident [ceph $($group:ident)*] $readers:tt $($field:tt)*) => {
+        subcommand!(@ $attributes $name [$($group)*] $readers $($field)*
+            /// the nodes that hold Ceph's data, in place of NODES
+            #[argh(option, arg_name = "HOSTS")]
+            nodes: Option<String>,
+            /// the network over which Ceph copies data, in place of CLUSTER-NET
+            #[argh(option, arg_name = "CIDR")]
+            cluster_net: Option<String>,
+            /// the network over which clients reach Ceph, in place of PUBLIC-NET
+            #[argh(option, arg_name = "CIDR")]
+            public_net: Option<String>,
+            /// helm or baremetal, in place of MODE; both lead to Rook
+            #[argh(option, arg_name = "MODE")]
+            mode: Option<String>,
+            /// each node's blank disk, such as sdb, or several with commas, in place of DEVICE
+            #[argh(option, arg_name = "DISK")]
+            device: Option<String>,
+        );
+
+        impl $name {
+            /// In the order of the arguments that they replace.
+            pub fn ceph_flags(&self) -> [Option<&str>; 5] {
+                [&self.nodes, &self.cluster_net, &self.public_net, &self.mode, &self.device].map(Option::as_deref)
             }
         }
     };

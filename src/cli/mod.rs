@@ -1,5 +1,6 @@
 //! The command line: flags and the environment, merged into a request for one subcommand.
 
+mod addons;
 mod argv;
 mod definitions;
 mod file;
@@ -10,11 +11,11 @@ use crate::artifacts::backup::Archive;
 use crate::commands;
 use crate::failure::{Failure, Result};
 use crate::report::{self, Summary};
-use crate::spec::{HostSpec, files, parse_hosts};
+use crate::spec::{Ceph, HostSpec, Request, files, parse_hosts};
 use argh::ArgsInfo;
 use argh_complete::{Generator, bash::Bash, fish::Fish, zsh::Zsh};
 use definitions::{Cli, Command};
-use file::Takes::{AllHosts, MasterOnly, Workers, WorkersOnly};
+use file::Takes::{AllHosts, MasterOnly, NoHosts, Workers, WorkersOnly};
 use request::{hosts, path, workers};
 use std::path::Path;
 
@@ -48,7 +49,7 @@ pub fn run() -> Result<Summary> {
         )?),
         Command::Up(flags) => {
             let request = flags.file().complete(workers(flags.request()?, &flags.hosts)?, Workers, true)?;
-            commands::up::run(&request, flags.verify, flags.image.as_deref())
+            commands::up::run(&request, flags.verify, flags.image.as_ref())
         }
         Command::Check(flags) => commands::check::run(&flags.file().complete(
             workers(flags.request()?, &flags.hosts)?,
@@ -65,7 +66,7 @@ pub fn run() -> Result<Summary> {
         }
         Command::Verify(flags) => commands::verify::run(
             &flags.file().complete(flags.request()?, MasterOnly, false)?,
-            flags.image.as_deref(),
+            flags.image.as_ref(),
         ),
         Command::Diagnose(flags) => {
             let request = flags.file().complete(hosts(flags.request()?, &flags.hosts)?, Workers, false)?;
@@ -128,6 +129,55 @@ pub fn run() -> Result<Summary> {
             } else {
                 request
             })
+        }
+        Command::Bundle(flags) => {
+            let (request, choices) =
+                (flags.file().complete(flags.request()?, NoHosts, false)?, addons::choices(&flags)?);
+            commands::bundle::run(&request, &files::resolve(&flags.output, Path::new(".")), &choices)
+        }
+        Command::SetupHelm(flags) => {
+            commands::setup_helm::run(&flags.file().complete(flags.request()?, MasterOnly, false)?)
+        }
+        Command::Demo(flags) => {
+            let act = match flags.action.as_str() {
+                "start" => commands::demo::start,
+                "stop" => commands::demo::stop,
+                other => {
+                    return Err(Failure::usage(format!("{other:?} is not start or stop"))
+                        .hint("see: k8s-cluster demo --help"));
+                }
+            };
+            let chart = addons::chart(&flags)?;
+            act(&flags.file().complete(flags.request()?, MasterOnly, false)?, chart.as_ref())
+        }
+        Command::SetupCeph(flags) => {
+            let ceph = addons::ceph(&flags.words, flags.ceph_flags())?;
+            let request = flags.file().complete(
+                Request { hosts: ceph.nodes.clone(), ..flags.request()? },
+                MasterOnly,
+                false,
+            )?;
+            commands::setup_ceph::run(&request, &Ceph { nodes: request.hosts.clone(), ..ceph })
+        }
+        Command::All(flags) => {
+            // No host has a slash, and every network has.
+            if flags.words.iter().all(|word| !word.contains('/')) && flags.ceph_flags() == [None; 5] {
+                let request =
+                    flags.file().complete(workers(flags.request()?, &flags.words)?, Workers, true)?;
+                return commands::up::run(&request, flags.verify, flags.image.as_ref());
+            }
+            let ceph = addons::ceph(&flags.words, flags.ceph_flags())?;
+            let request = flags.file().complete(
+                Request { hosts: ceph.nodes.clone(), ..flags.request()? },
+                Workers,
+                true,
+            )?;
+            commands::all::run(
+                &request,
+                &Ceph { nodes: request.hosts.clone(), ..ceph },
+                flags.verify,
+                flags.image.as_ref(),
+            )
         }
         Command::Init(flags) => {
             let (master, hosts) =

@@ -65,7 +65,11 @@ pub fn validated(mut settings: Settings) -> Result<Settings> {
         .is_some_and(|url| url.has_credentials())
     {
         return Err(Failure::usage("--registry-mirror cannot hold a user or password")
-            .hint("name a mirror that needs no login"));
+            .hint("put the login under `registries` in the cluster file"));
+    }
+    if let Some(version) = settings.helm_version.as_ref().filter(|version| version.0.major != 4) {
+        return Err(Failure::usage(format!("Helm {version} is not supported"))
+            .hint("choose a version 4, such as 4.2.4"));
     }
     let settings = Blueprint::absorb_kubeadm_config(settings)?;
     if settings.endpoint.is_some() && settings.vip.is_some() {

@@ -3,7 +3,7 @@
 use super::shared::placement::{self, Membership};
 use super::shared::prepare::Preparer;
 use super::shared::waits::Waits;
-use super::shared::{Node, evidence, pod_network, summarise, survey};
+use super::shared::{Node, evidence, pod_network, sources, summarise, survey};
 use crate::failure::{Failure, Result};
 use crate::fleet;
 use crate::kube::Api;
@@ -13,12 +13,12 @@ use crate::remote::{Access, Host};
 use crate::report::{self, Summary};
 use crate::spec::{Cni, Invitation, Request, Settings, VersionRequest};
 use crate::steps::checks::{self, Subject};
-use crate::steps::network::bridge;
+use crate::steps::network::{bridge, cilium};
 use crate::steps::{Blueprint, Machine, kubeadm};
 
 /// A node's own credentials show its pods, but not whose they are; these are the networks this tool installs.
-const NETWORK_DAEMON_SETS: [&str; 3] =
-    ["kube-system/kube-proxy", "kube-system/calico-node", "kube-flannel/kube-flannel-ds"];
+const NETWORK_DAEMON_SETS: [&str; 4] =
+    ["kube-system/kube-proxy", cilium::DAEMON_SET, "kube-system/calico-node", "kube-flannel/kube-flannel-ds"];
 
 struct Join<'a> {
     request: &'a Request,
@@ -44,9 +44,7 @@ fn join_all(request: &Request, invitation: &Invitation, hosts: &[Host]) -> Resul
         service_cidr: Some(invitation.service_cidr),
         ..Default::default()
     };
-    let mut blueprint =
-        Blueprint::new(of_cluster.or(request.settings.clone()), None, |_, _| Ok(invitation.version.clone()))?
-            .for_run(&request.options);
+    let (mut blueprint, cache) = sources::settle(request, of_cluster.or(request.settings.clone()), None)?;
     blueprint.image_repository = invitation.images.to_string();
 
     let (probed, _) = survey::probe_all(request, hosts, false)?;
@@ -66,7 +64,7 @@ fn join_all(request: &Request, invitation: &Invitation, hosts: &[Host]) -> Resul
     survey::require_fit(request, hosts, &[])?;
     nodes.retain(|node| !node.host.has_failed());
 
-    let preparer = Preparer::start(request, &blueprint, &survey::cache_for(&blueprint.settings)?, &nodes)?;
+    let preparer = Preparer::start(request, &blueprint, &cache, &nodes)?;
     let join = Join {
         request,
         invitation,

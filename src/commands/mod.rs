@@ -1,7 +1,10 @@
 //! One file for each subcommand.
 
+pub mod all;
 pub mod backup;
+pub mod bundle;
 pub mod check;
+pub mod demo;
 pub mod diagnose;
 pub mod hosts;
 pub mod init;
@@ -11,6 +14,8 @@ pub mod remove_node;
 pub mod renew_certs;
 pub mod reset;
 pub mod restore;
+pub mod setup_ceph;
+pub mod setup_helm;
 pub mod setup_master;
 pub mod setup_workers;
 mod shared;

@@ -2,7 +2,7 @@
 
 use super::shared::placement::{self, Membership};
 use super::shared::prepare::Preparer;
-use super::shared::{Node, evidence, master, summarise, survey};
+use super::shared::{Node, evidence, master, sources, summarise, survey};
 use super::{reset, setup_master, wait_ready};
 use crate::artifacts::backup::{Archive, Manifest};
 use crate::failure::Result;
@@ -37,7 +37,8 @@ pub fn run(request: &Request, archive: &Archive) -> Result<Summary> {
 fn restore(request: &Request, archive: &Archive, hosts: &[Host]) -> Result<()> {
     let manifest = &archive.manifest;
     let cluster = Cluster::backed_up(&manifest.config, &manifest.record)?;
-    let blueprint = Blueprint::of_cluster(&request.settings, &cluster)?.for_run(&request.options);
+    let (blueprint, cache) =
+        sources::settle(request, Blueprint::merge(&request.settings, Some(&cluster)), Some(&cluster))?;
     let nodes = survey(request, manifest, &cluster, &blueprint, hosts)?;
     for Node { host, machine } in &nodes {
         report::note(
@@ -59,8 +60,7 @@ fn restore(request: &Request, archive: &Archive, hosts: &[Host]) -> Result<()> {
 
     let (lead @ Node { host, machine }, others) = nodes.split_first().expect("the survey passed");
     let agreed = Request { options: Options { yes: true, ..request.options.clone() }, ..request.clone() };
-    let preparer =
-        Preparer::start(&agreed, &blueprint, &survey::cache_for(&blueprint.settings)?, &nodes[..1])?;
+    let preparer = Preparer::start(&agreed, &blueprint, &cache, &nodes[..1])?;
     let work = || {
         preparer.prepare(&blueprint, lead, false)?;
         host.run(kubeadm::unpack_backup(&blueprint, machine, archive))?;

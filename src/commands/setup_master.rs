@@ -12,8 +12,10 @@ use crate::steps::{State, kubeadm, paths, reconfigure, user_kubeconfig, vip};
 use std::time::SystemTime;
 
 pub fn run(request: &Request) -> Result<Summary> {
-    let mut summary =
-        build::run(request, &Plan { master: set_up, worker: |_, _| Ok(()), sets_up_master: true })?;
+    let mut summary = build::run(
+        request,
+        &Plan { master: set_up, worker: |_, _| Ok(()), sets_up_master: true, installs_addons: false },
+    )?;
     summary
         .next
         .push(format!("next, add workers: k8s-cluster setup-workers{} HOST...", request.master_flag()));
@@ -51,8 +53,8 @@ fn lead(build: &Build, master: &Node) -> Result<Running> {
             build.preparer.run_kubeadm(master, || Ok(kubeadm::init(blueprint, machine, &record)))?;
         new_credentials(build, master)
     })?;
-    if let Some(network) = &build.manifest {
-        build.api.apply(&format!("apply the pod network {}", build.blueprint.cni), &network.manifest.text)?;
+    if let Some(network) = &build.network {
+        build.installer().apply(&network.package)?;
         build.record.lock().unwrap().network = network.record.clone();
     }
     Ok((credentials, kubelet_started))

@@ -13,7 +13,10 @@ pub fn run(request: &Request) -> Result<Summary> {
         return Err(Failure::usage("no workers were named")
             .hint("name them, as in: setup-workers w1 w2, or set K8S_CLUSTER_WORKERS"));
     }
-    let mut summary = build::run(request, &Plan { master: use_master, worker: join, sets_up_master: false })?;
+    let mut summary = build::run(
+        request,
+        &Plan { master: use_master, worker: join, sets_up_master: false, installs_addons: false },
+    )?;
     summary.next = setup_master::how_to_use(request);
     Ok(summary)
 }

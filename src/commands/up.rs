@@ -4,14 +4,22 @@ use super::shared::build::{self, Plan};
 use super::{setup_master, setup_workers, verify};
 use crate::failure::{Failure, Result};
 use crate::report::Summary;
-use crate::spec::Request;
+use crate::spec::{ImageName, Request};
 
-pub fn run(request: &Request, then_verify: bool, image: Option<&str>) -> Result<Summary> {
+pub fn run(request: &Request, then_verify: bool, image: Option<&ImageName>) -> Result<Summary> {
     if then_verify && request.options.no_wait {
         return Err(Failure::usage("--verify needs Ready nodes, and --no-wait does not wait for them")
             .hint("leave one out"));
     }
-    let plan = Plan { master: setup_master::set_up, worker: setup_workers::join, sets_up_master: true };
+    if then_verify {
+        verify::require_image(request, image)?;
+    }
+    let plan = Plan {
+        master: setup_master::set_up,
+        worker: setup_workers::join,
+        sets_up_master: true,
+        installs_addons: true,
+    };
     let mut summary = build::run(request, &plan)?;
     if then_verify && summary.failure().is_none() && !request.options.dry_run {
         let verified = verify::run(request, image).unwrap_or_else(Summary::from);

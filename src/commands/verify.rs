@@ -1,19 +1,38 @@
 //! `verify`: proves that the cluster works, which Ready does not.
 
-use super::shared::{evidence, master, summarise};
+use super::shared::{evidence, master, site, summarise};
+use crate::artifacts::bundle::Bundle;
 use crate::failure::{Failure, Result};
 use crate::kube::{Api, PodView, array, text};
 use crate::process::{interrupt, random_text};
 use crate::remote::{Access, Host};
 use crate::report::{self, Summary};
-use crate::spec::{HostSpec, Request};
+use crate::spec::{HostSpec, ImageName, Request};
 use crate::steps::{diagnosis, verify};
 use std::time::{Duration, Instant};
 
 /// Each pod in a batch costs a kubectl process on the master.
 const BATCH: usize = 16;
 
-pub fn run(request: &Request, image: Option<&str>) -> Result<Summary> {
+/// The test pods' image, which any bundle must hold.
+pub fn require_image(request: &Request, asked: Option<&ImageName>) -> Result<ImageName> {
+    let image = asked.cloned().unwrap_or_else(verify::default_image);
+    match Bundle::of_run(&request.options)? {
+        Some(bundle) if !bundle.contents.images.contains_key(&image) => {
+            Err(bundle.lacks(&format!("the image {image}")))
+        }
+        _ => Ok(image),
+    }
+}
+
+pub fn run(request: &Request, image: Option<&ImageName>) -> Result<Summary> {
+    let image = require_image(request, image)?;
+    if request.options.bundle.is_some() {
+        let spread = site::visit(request, |site| site.spread(&[&image]).map(|()| Summary::default()))?;
+        if spread.failure().is_some() {
+            return Ok(spread);
+        }
+    }
     let access = Access::new(request)?;
     let master = Host::new(request.master(), &access);
     master::credentials(&master)?;
@@ -43,8 +62,7 @@ pub fn run(request: &Request, image: Option<&str>) -> Result<Summary> {
         );
         return Ok(Summary::of(nodes.iter().map(Host::outcome).collect()));
     }
-    let result =
-        examine(api, &namespace, &ready, image.unwrap_or(verify::DEFAULT_IMAGE), request.options.timeout);
+    let result = examine(api, &namespace, &ready, &image.to_string(), request.options.timeout);
     report::host_idle(&master.label);
     if let Err(failure) = clean_up(api, &namespace) {
         report::warn(None, &format!("the namespace {namespace} is left: {failure}"));

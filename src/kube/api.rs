@@ -1,7 +1,7 @@
 //! kubectl on a host: the master with its admin credentials, or a worker with its kubelet's.
 
 use super::kubeconfig::Credentials;
-use super::{NodeView, PodView};
+use super::{NodeView, PodView, objects};
 use crate::failure::{Context, Result};
 use crate::remote::{Host, Step, script};
 use serde_json::Value;
@@ -26,15 +26,29 @@ impl<'a> Api<'a> {
     }
 
     pub fn read(&self, arguments: &[&str]) -> Result<String> {
+        self.read_given(arguments, "")
+    }
+
+    fn read_given(&self, arguments: &[&str], input: &str) -> Result<String> {
         let step = Step::reads("ask the API server", script!("kubectl"))
             .text("IDENTITY", if self.own_node.is_some() { "kubelet" } else { "admin" })
             .list("ARGUMENTS", arguments);
-        Ok(self.host.run(step.text("INPUT", "").text("ATTEMPTS", 1))?.text("output").to_owned())
+        Ok(self.host.run(step.text("INPUT", input).text("ATTEMPTS", 1))?.text("output").to_owned())
     }
 
     /// `kubectl get ARGUMENTS -o json`; null when nothing is printed.
     pub fn get(&self, arguments: &[&str]) -> Result<Value> {
-        match self.read(&[&["get"], arguments, &["-o", "json"]].concat())?.as_str() {
+        self.get_given(arguments, "")
+    }
+
+    /// Those of these objects that exist, as they are now.
+    pub fn current(&self, objects: &[Value]) -> Result<Vec<Value>> {
+        let found = self.get_given(&["-f", "-", "--ignore-not-found"], &objects::list(objects))?;
+        Ok(objects::flatten([found]))
+    }
+
+    fn get_given(&self, arguments: &[&str], input: &str) -> Result<Value> {
+        match self.read_given(&[&["get"], arguments, &["-o", "json"]].concat(), input)?.as_str() {
             "" => Ok(Value::Null),
             json => serde_json::from_str(json).or_fail(NOT_JSON),
         }

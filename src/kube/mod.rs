@@ -6,9 +6,11 @@ pub mod etcd;
 pub mod kubeconfig;
 mod lookout;
 mod nodes;
+pub mod objects;
 mod pods;
 mod poller;
 mod record;
+pub mod rook;
 pub mod token;
 mod watch;
 
@@ -20,7 +22,17 @@ pub use pods::{PodView, SystemPods};
 pub use poller::Snapshot;
 pub use record::{NetworkRecord, Record};
 
+use crate::failure::Failure;
 use serde_json::Value;
+
+/// What one look at an object shows.
+#[derive(Debug)]
+pub enum Standing<T = ()> {
+    Done(T),
+    NotYet(String),
+    /// Waiting will not help.
+    Hopeless(Failure),
+}
 
 /// The objects of one kind in a kubectl list.
 fn items<'a>(list: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {

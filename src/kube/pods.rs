@@ -67,8 +67,9 @@ impl PodView {
 
     /// Its image cannot be had, and waiting will not change that.
     pub fn lacks_image(&self) -> bool {
-        let lasting =
-            pattern!("(?i)not ?found|no such host|denied|unauthorized|x509|connection refused|unreachable");
+        let lasting = pattern!(
+            "(?i)not ?found|no such host|denied|unauthorized|no basic auth|HTTP response to HTTPS|x509|connection refused|unreachable"
+        );
         matches!(self.status.as_str(), "InvalidImageName" | "ErrImageNeverPull")
             || (matches!(self.status.as_str(), "ErrImagePull" | "ImagePullBackOff")
                 && lasting.is_match(&self.message))

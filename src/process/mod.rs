@@ -4,6 +4,7 @@ mod child;
 pub mod interrupt;
 mod permits;
 pub mod ssh_keygen;
+pub mod tool;
 
 pub use child::{Child, Line, run};
 pub use permits::Permits;

@@ -1,8 +1,11 @@
 //! What the user asked for, as validated types.
 
+mod addons;
+mod ceph;
 pub mod files;
 mod hooks;
 mod host;
+mod image;
 pub mod inventory;
 mod invitation;
 mod kubeadm_overrides;
@@ -13,8 +16,11 @@ mod settings;
 mod values;
 pub mod yaml;
 
+pub use addons::{Addon, Chart, ChartSource, Namespace, Source};
+pub use ceph::{Ceph, CephMode, Device};
 pub use hooks::{Hook, Hooks, Moment, Roles, Upload};
 pub use host::{HostAddress, HostSpec, UserName, parse_hosts};
+pub use image::{ImageName, Registry};
 pub use invitation::Invitation;
 pub use kubeadm_overrides::{KubeadmOverrides, merge_json};
 pub use node::{NodeName, NodeSettings, Taint};

@@ -1,6 +1,6 @@
 //! One run's input, after flags, the environment and any file are merged.
 
-use super::{Hooks, HostSpec, Settings, Upload, UserName};
+use super::{Addon, Hooks, HostSpec, Registry, Settings, Upload, UserName};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -19,6 +19,9 @@ pub struct Request {
     pub options: Options,
     pub hooks: Hooks,
     pub uploads: Vec<Upload>,
+    pub addons: Vec<Addon>,
+    /// `None` without a cluster file: hosts then keep what they have.
+    pub registries: Option<Vec<Registry>>,
     /// `hosts` is all of a file's, so a node that is not among them is worth a word.
     pub lists_all_hosts: bool,
     /// The file could have named a master and does not, so this machine is not silently made one.
@@ -71,6 +74,9 @@ pub struct Options {
     pub keep_going: bool,
     pub dry_run: bool,
     pub download_on_hosts: bool,
+    pub bundle: Option<PathBuf>,
+    /// False for a command that fetches nothing, and so need not read a file's bundle.
+    pub takes_bundle: bool,
     pub skip_checks: Vec<String>,
 }
 
@@ -85,6 +91,8 @@ impl Default for Options {
             keep_going: false,
             dry_run: false,
             download_on_hosts: false,
+            bundle: None,
+            takes_bundle: false,
             skip_checks: Vec::new(),
         }
     }

@@ -18,6 +18,7 @@ checked_text!(
 pub enum Cni {
     Calico,
     Flannel,
+    Cilium,
     Bridge,
     None,
     ManifestUrl(Url),
@@ -31,14 +32,15 @@ impl FromStr for Cni {
         Ok(match text {
             "calico" => Cni::Calico,
             "flannel" => Cni::Flannel,
+            "cilium" => Cni::Cilium,
             "bridge" => Cni::Bridge,
             "none" => Cni::None,
             _ if text.contains("://") => Cni::ManifestUrl(text.parse()?),
             _ if text.contains(['/', '.']) => Cni::ManifestFile(text.into()),
             _ => {
-                let guess = did_you_mean(text, ["calico", "flannel", "bridge", "none"]);
+                let guess = did_you_mean(text, ["calico", "flannel", "cilium", "bridge", "none"]);
                 return Err(format!(
-                    "{text:?} is not calico, flannel, bridge, none, or a manifest's path or URL{guess}"
+                    "{text:?} is not calico, flannel, cilium, bridge, none, or a manifest's path or URL{guess}"
                 ));
             }
         })
@@ -50,6 +52,7 @@ impl Display for Cni {
         match self {
             Cni::Calico => out.write_str("calico"),
             Cni::Flannel => out.write_str("flannel"),
+            Cni::Cilium => out.write_str("cilium"),
             Cni::Bridge => out.write_str("bridge"),
             Cni::None => out.write_str("none"),
             Cni::ManifestUrl(url) => url.fmt(out),
@@ -91,6 +94,7 @@ settings! {
     runc_version: Version,
     cni_plugins_version: Version,
     crictl_version: Optional<Version>,
+    helm_version: Version,
     cni: Cni,
     cni_version: Version,
     pod_cidr: Cidr,
@@ -122,12 +126,13 @@ impl Settings {
     /// Only what says which programs to install, and where from.
     pub fn sources(self) -> Settings {
         let Settings { containerd_version, runc_version, cni_plugins_version, crictl_version, .. } = self;
-        let Settings { mirror, registry_mirror, proxy, no_proxy, .. } = self;
+        let Settings { helm_version, mirror, registry_mirror, proxy, no_proxy, .. } = self;
         Settings {
             containerd_version,
             runc_version,
             cni_plugins_version,
             crictl_version,
+            helm_version,
             mirror,
             registry_mirror,
             proxy,

@@ -117,6 +117,16 @@ impl Url {
     pub fn has_credentials(&self) -> bool {
         pattern!(r"^https?://[^/]*@").is_match(&self.0)
     }
+
+    pub fn without_credentials(&self) -> String {
+        pattern!(r"^(https?://)[^/]*@").replace(&self.0, "$1").into()
+    }
+
+    /// With its port, if it names one.
+    pub fn host(&self) -> &str {
+        let authority = self.0.split('/').nth(2).unwrap_or_default();
+        authority.rsplit('@').next().unwrap_or_default()
+    }
 }
 
 impl FromStr for Url {

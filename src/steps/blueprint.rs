@@ -1,11 +1,13 @@
 //! The settings of a run with every gap filled: from the running cluster, and then from the defaults.
 
 use super::{Facts, paths};
+use crate::artifacts::bundle::Bundle;
 use crate::artifacts::{DEFAULT_MINOR, Defaults, defaults_for};
 use crate::failure::{Context, Failure, Result};
 use crate::kube::{Cluster, array};
 use crate::spec::{
-    Cidr, Cni, Endpoint, KubeadmOverrides, Optional, Options, Settings, Url, Version, VersionRequest, pattern,
+    Cidr, Cni, Endpoint, KubeadmOverrides, Optional, Registry, Request, Settings, Url, Version,
+    VersionRequest, pattern,
 };
 use serde_json::Value;
 
@@ -22,6 +24,9 @@ pub struct Blueprint {
     pub image_repository: String,
     pub skipped_checks: Vec<String>,
     pub download_on_hosts: bool,
+    pub bundle: Option<&'static Bundle>,
+    /// `None` leaves each host with what it has.
+    pub registries: Option<Vec<Registry>>,
     /// kubeadm's ClusterConfiguration, where there is a cluster already.
     pub running_config: Option<Value>,
     /// Members get the versions asked for, instead of keeping theirs.
@@ -74,6 +79,8 @@ impl Blueprint {
             kubeadm,
             skipped_checks: Vec::new(),
             download_on_hosts: false,
+            bundle: None,
+            registries: None,
             running_config: cluster.map(|cluster| cluster.config.clone()),
             is_upgrade: false,
             version,
@@ -91,11 +98,33 @@ impl Blueprint {
     }
 
     /// With the choices that hold for one run only.
-    pub fn for_run(self, options: &Options) -> Blueprint {
+    pub fn for_run(self, request: &Request, bundle: Option<&'static Bundle>) -> Blueprint {
         Blueprint {
-            skipped_checks: options.skip_checks.clone(),
-            download_on_hosts: options.download_on_hosts,
+            skipped_checks: request.options.skip_checks.clone(),
+            download_on_hosts: request.options.download_on_hosts,
+            registries: request.registries.clone(),
+            defaults: bundle.map_or(self.defaults, |bundle| bundle.contents.versions.clone()),
+            bundle,
             ..self
+        }
+    }
+
+    /// The versions that were asked for, and the defaults for the rest.
+    pub fn versions(&self) -> Defaults {
+        let (asked, usual) = (self.settings.clone(), self.defaults.clone());
+        let of_network =
+            |cni: Cni, usual: Version| asked.cni_version.clone().filter(|_| self.cni == cni).unwrap_or(usual);
+        Defaults {
+            kubernetes: self.version.clone(),
+            calico: of_network(Cni::Calico, usual.calico),
+            flannel: of_network(Cni::Flannel, usual.flannel),
+            cilium: of_network(Cni::Cilium, usual.cilium),
+            containerd: asked.containerd_version.unwrap_or(usual.containerd),
+            runc: asked.runc_version.unwrap_or(usual.runc),
+            cni_plugins: asked.cni_plugins_version.unwrap_or(usual.cni_plugins),
+            crictl: asked.crictl_version.unwrap_or(usual.crictl),
+            helm: asked.helm_version.unwrap_or(usual.helm),
+            ..usual
         }
     }
 

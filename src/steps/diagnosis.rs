@@ -20,11 +20,12 @@ pub const KNOWN: [(&str, &str, &str); 21] = [
     ("certificate has expired or is not yet valid", "a certificate is outside its dates",
         "set the hosts' clocks; if the cluster is over a year old, run: k8s-cluster renew-certs"),
     ("certificate signed by unknown authority", "a certificate is not trusted",
-        "add the proxy's or registry's CA to the host's trusted certificates"),
+        "give a registry's `ca` under `registries` in the cluster file, or add a proxy's to the host's trusted certificates"),
     ("proxyconnect", "the proxy does not answer", "check --proxy, or the host's /etc/environment"),
     ("(?i)(failed to resolve|pull).*(not found|manifest unknown)", "the registry does not have the image",
         "check the version and --registry-mirror, or push the image there"),
-    ("(?i)pull access denied|401 Unauthorized|403 Forbidden", "the registry refuses the pull", "use a --registry-mirror that serves it"),
+    ("(?i)pull access denied|401 Unauthorized|403 Forbidden|no basic auth", "the registry refuses the pull",
+        "give its login under `registries` in the cluster file, or use a --registry-mirror that serves it"),
     ("(?i)(failed to resolve|pull).*(dial tcp|no such host|i/o timeout)", "the registry cannot be reached",
         "check the host's DNS and route, or name a --proxy or --registry-mirror"),
     ("failed to load TOML|toml: |failed to load plugin.*cri", "containerd's configuration is wrong",
@@ -40,7 +41,7 @@ pub const KNOWN: [(&str, &str, &str); 21] = [
     ("failed to find plugin", "a CNI plugin is missing from /opt/cni/bin", "install the plugin that the pod network's file names"),
     ("Kubelet stopped posting node status", "the kubelet has stopped reporting",
         "check that the host is on, and reaches the master's port 6443"),
-    ("cni plugin not initialized", "the node has no pod network", "install one: --cni calico, flannel or bridge, or your own manifest"),
+    ("cni plugin not initialized", "the node has no pod network", "install one: --cni calico, flannel, cilium or bridge, or your own manifest"),
 ];
 
 static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {

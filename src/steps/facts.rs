@@ -154,7 +154,7 @@ impl Facts {
     }
 
     pub fn architecture(&self) -> Option<Architecture> {
-        Architecture::from_uname(self.found.text("architecture"))
+        self.found.text("architecture").parse().ok()
     }
 
     /// Equal only for one running system: clones differ in boot id, and containers in namespace.

@@ -1,7 +1,7 @@
 //! The kernel and the firewall.
 
 use super::facts::SYSCTLS;
-use super::{Blueprint, HEADER, Machine, paths};
+use super::{Blueprint, Facts, HEADER, Machine, paths};
 use crate::remote::{Step, script};
 use crate::spec::Cni;
 
@@ -44,9 +44,7 @@ pub fn kernel(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
     is_needed.then(|| step.flag("STOP_SWAP", stop_swap).files(files))
 }
 
-/// The list of what was opened is kept on the host, so that a rule which the user removes stays removed.
 pub fn firewall(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
-    let firewall = machine.facts.found.get("firewall")?;
     let mut ports: Vec<String> =
         ["10250/tcp", "10256/tcp", "30000-32767/tcp", "30000-32767/udp"].map(Into::into).into();
     if machine.is_master {
@@ -58,12 +56,24 @@ pub fn firewall(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
     match blueprint.cni {
         Cni::Calico => ports.push("4789/udp".into()),
         Cni::Flannel => ports.push("8472/udp".into()),
+        Cni::Cilium => ports.extend(["8472/udp".into(), "4240/tcp".into()]),
         _ => {}
     }
+    let step = open_ports(blueprint, &machine.facts, &ports, paths::FIREWALL)?;
+    Some(step.flag("VRRP", machine.is_master && blueprint.settings.vip.is_some()))
+}
+
+/// What was opened is noted in the file `record`, so that a rule which the user removes stays removed.
+pub fn open_ports(blueprint: &Blueprint, facts: &Facts, ports: &[String], record: &str) -> Option<Step> {
+    let firewall = facts.found.get("firewall")?;
     let opened = format!("{HEADER}{firewall}: {} and all traffic of {}", ports.join(" "), blueprint.pod_cidr);
-    let record = machine.facts.change(paths::FIREWALL, Some(opened), "")?;
+    let record = facts.change(record, Some(opened), "")?;
     let step =
         Step::changes(format!("open ports in {firewall}"), script!("firewall")).text("FIREWALL", firewall);
-    let step = step.flag("VRRP", machine.is_master && blueprint.settings.vip.is_some());
-    Some(step.text("POD_CIDR", blueprint.pod_cidr).list("PORTS", ports).files(vec![record]))
+    Some(
+        step.flag("VRRP", false)
+            .text("POD_CIDR", blueprint.pod_cidr)
+            .list("PORTS", ports)
+            .files(vec![record]),
+    )
 }

@@ -12,15 +12,19 @@ use crate::spec::{Endpoint, HostAddress, NodeName, yaml};
 use serde_json::{Value, json};
 use std::net::IpAddr;
 
-pub fn cluster_config(blueprint: &Blueprint, master: &Machine) -> Value {
+pub fn cluster_config(blueprint: &Blueprint, master: Option<&Machine>) -> Value {
     if let Some(mut config) = blueprint.running_config.clone() {
         config["kubernetesVersion"] = format!("v{}", blueprint.version).into();
         return config;
     }
     // The ssh address may be a NAT address or a public name: never advertised, but good in a kubeconfig.
     let is_certifiable = |name: &String| name.parse::<IpAddr>().is_ok() || name.parse::<NodeName>().is_ok();
-    let names: Vec<String> =
-        master.ssh_hostname.iter().map(|name| name.to_lowercase()).filter(is_certifiable).collect();
+    let names: Vec<String> = master
+        .iter()
+        .flat_map(|master| &master.ssh_hostname)
+        .map(|name| name.to_lowercase())
+        .filter(is_certifiable)
+        .collect();
     let mut generated = json!({
         "kubernetesVersion": format!("v{}", blueprint.version),
         "networking": {"podSubnet": blueprint.pod_cidr, "serviceSubnet": blueprint.service_cidr},
@@ -67,13 +71,19 @@ pub fn init_config(blueprint: &Blueprint, master: &Machine, cluster: Value, toke
     ])
 }
 
+/// For `kubeadm config images list` on a machine that is no node, and may have no route for kubeadm to look at.
+pub fn listing_config(blueprint: &Blueprint) -> String {
+    let init = json!({"localAPIEndpoint": {"advertiseAddress": "192.0.2.1"}, "nodeRegistration": {"name": "any", "criSocket": CRI_SOCKET}});
+    stream(&[blueprint.kubeadm.over("InitConfiguration", init), cluster_config(blueprint, None)])
+}
+
 pub fn init(blueprint: &Blueprint, master: &Machine, record: &Record) -> Step {
     // kubeadm insists on making a token. This one has expired before anyone could use it.
     let token = Token::random();
     let addons = [("coredns", "deployment/coredns"), ("kube-proxy", "daemonset/kube-proxy")];
     let addons = addons.into_iter().filter(|(name, _)| blueprint.has_addon(name));
     kubeadm_step("run kubeadm init", script!("init"), blueprint, master)
-        .text("CONFIG", init_config(blueprint, master, cluster_config(blueprint, master), Some(&token)))
+        .text("CONFIG", init_config(blueprint, master, cluster_config(blueprint, Some(master)), Some(&token)))
         .text("TOKEN_ID", &token.id)
         .list("LAST_OBJECTS", addons.map(|(_, object)| object).chain(["configmap/kubeadm-config"]))
         .text("RECORD", record.manifest())
@@ -109,7 +119,7 @@ pub fn read_shared_keys() -> Step {
 
 pub fn unpack_backup(blueprint: &Blueprint, master: &Machine, archive: &Archive) -> Step {
     Step::changes("unpack the backup", script!("unpack-backup"))
-        .text("CLUSTER_CONFIG", cluster_config(blueprint, master))
+        .text("CLUSTER_CONFIG", cluster_config(blueprint, Some(master)))
         .text("NODE_NAME", &master.name)
         .text("ADDRESS", master.address)
         .text("SNAPSHOT", SNAPSHOT)
@@ -118,7 +128,8 @@ pub fn unpack_backup(blueprint: &Blueprint, master: &Machine, archive: &Archive)
 }
 
 pub fn restore(blueprint: &Blueprint, master: &Machine) -> Step {
-    let config = init_config(blueprint, master, cluster_config(blueprint, master), Some(&Token::random()));
+    let config =
+        init_config(blueprint, master, cluster_config(blueprint, Some(master)), Some(&Token::random()));
     kubeadm_step("restore the cluster", script!("restore"), blueprint, master)
         .text("CONFIG", config)
         .flag("OWES_HOOK", false)

@@ -2,12 +2,16 @@
 
 pub mod addresses;
 mod blueprint;
+pub mod ceph;
 pub mod certificates;
 pub mod checks;
+pub mod demo;
 pub mod diagnosis;
 pub mod facts;
+pub mod helm;
 pub mod hooks;
 pub mod host_setup;
+pub mod images;
 pub mod kubeadm;
 mod machine;
 pub mod marks;
@@ -16,6 +20,7 @@ pub mod programs;
 pub mod reconfigure;
 #[cfg(test)]
 mod recorded_hosts;
+mod registries;
 pub mod services;
 pub mod user_kubeconfig;
 pub mod verify;
@@ -31,6 +36,7 @@ pub mod paths {
     /// Sorts after 99-sysctl.conf, which often turns forwarding off.
     pub const SYSCTLS: &str = "/etc/sysctl.d/99-zz-k8s-cluster.conf";
     pub const FIREWALL: &str = "/var/lib/k8s-cluster/firewall";
+    pub const CEPH_FIREWALL: &str = "/var/lib/k8s-cluster/firewall-ceph";
     pub const NETWORK_MANAGER: &str = "/etc/NetworkManager/conf.d/k8s-cluster.conf";
     pub const CONTAINERD_UNIT: &str = "/etc/systemd/system/containerd.service";
     pub const CONTAINERD_PROXY: &str = "/etc/systemd/system/containerd.service.d/k8s-cluster-proxy.conf";
@@ -62,11 +68,11 @@ pub mod paths {
     ];
 
     #[rustfmt::skip]
-    pub const PROBED: [&str; 32] = [
+    pub const PROBED: [&str; 33] = [
         MODULES, SYSCTLS, FIREWALL, NETWORK_MANAGER, CONTAINERD_UNIT, CONTAINERD_PROXY, CONTAINERD_CONFIG,
         REGISTRY_MIRROR, CRICTL, KUBELET_UNIT, KUBELET_DROP_IN, BRIDGE, ROUTES, ROUTES_SCRIPT, ROUTES_UNIT,
         NODE_NAME, FORMER_NODE, KUBECONFIG_ENTRY, KUBEADM_FLAGS, AUTHORITY, ADMIN, KEEPALIVED, UPGRADING,
-        "/etc/machine-id", "/etc/environment", "/etc/os-release", "/proc/meminfo", "/proc/swaps",
+        CEPH_FIREWALL, "/etc/machine-id", "/etc/environment", "/etc/os-release", "/proc/meminfo", "/proc/swaps",
         "/proc/filesystems", "/proc/1/status", "/proc/1/uid_map", "/sys/fs/selinux/enforce",
     ];
 }

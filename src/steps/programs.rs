@@ -1,10 +1,10 @@
 //! Which programs a host lacks, and the steps that install them and pull its images.
 
 use super::facts::Program;
-use super::{Blueprint, Machine, kubeadm};
-use crate::artifacts::{Cache, Component, Release};
+use super::{Blueprint, Machine};
+use crate::artifacts::{Architecture, Cache, Component, Release};
 use crate::remote::{Step, script};
-use crate::spec::{Optional, Version};
+use crate::spec::Version;
 
 /// A system tool, and its package for apt and for dnf or zypper.
 const SYSTEM_TOOLS: [(&str, &str, &str); 13] = [
@@ -54,31 +54,37 @@ pub fn packages(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
     )
 }
 
+/// A node's programs, each with its version, and whether that is only the default.
+fn wanted(blueprint: &Blueprint) -> Vec<(Component, Version, bool)> {
+    let (asked, versions) = (&blueprint.settings, blueprint.versions());
+    let mut wanted = vec![
+        (Component::Containerd, versions.containerd, asked.containerd_version.is_none()),
+        (Component::Runc, versions.runc, asked.runc_version.is_none()),
+        (Component::CniPlugins, versions.cni_plugins, asked.cni_plugins_version.is_none()),
+    ];
+    wanted.extend(
+        [Component::Kubeadm, Component::Kubelet, Component::Kubectl]
+            .map(|program| (program, blueprint.version.clone(), false)),
+    );
+    wanted.extend(
+        versions.crictl.0.map(|version| (Component::Crictl, version, asked.crictl_version.is_none())),
+    );
+    wanted
+}
+
+/// All that any host of this architecture could need.
+pub fn all_releases(blueprint: &Blueprint, architecture: Architecture) -> Vec<Release> {
+    let programs = wanted(blueprint).into_iter().map(|(component, version, _)| (component, version));
+    let programs = programs.chain([(Component::Helm, blueprint.versions().helm)]);
+    programs.map(|(component, version)| Release::new(component, version, architecture)).collect()
+}
+
 /// The release files that this host needs and does not have.
 pub fn missing_releases(blueprint: &Blueprint, machine: &Machine) -> Vec<Release> {
-    let (settings, defaults) = (&blueprint.settings, &blueprint.defaults);
     let Some(architecture) = machine.facts.architecture().filter(|_| !machine.is_managed_elsewhere()) else {
         return Vec::new();
     };
-    let kubernetes = Some(blueprint.version.clone());
-    let mut wanted = vec![
-        (Component::Containerd, settings.containerd_version.clone(), defaults.containerd),
-        (Component::Runc, settings.runc_version.clone(), defaults.runc),
-        (Component::CniPlugins, settings.cni_plugins_version.clone(), defaults.cni_plugins),
-        (Component::Kubeadm, kubernetes.clone(), defaults.kubernetes),
-        (Component::Kubelet, kubernetes.clone(), defaults.kubernetes),
-        (Component::Kubectl, kubernetes, defaults.kubernetes),
-    ];
-    if settings.crictl_version != Some(Optional(None)) {
-        wanted.push((
-            Component::Crictl,
-            settings.crictl_version.clone().and_then(|asked| asked.0),
-            defaults.crictl,
-        ));
-    }
-    let release = |(component, asked, default): (Component, Option<Version>, &str)| {
-        let is_default = asked.is_none();
-        let version = asked.unwrap_or_else(|| default.parse().expect("a valid table"));
+    let release = |(component, version, is_default): (Component, Version, bool)| {
         let keep = machine.facts.program(component).is_some_and(|program| {
             let is_newer = program.version.as_ref().is_some_and(|own| *own > version);
             (machine.is_member && (!blueprint.is_upgrade || (is_default && is_newer)))
@@ -88,7 +94,17 @@ pub fn missing_releases(blueprint: &Blueprint, machine: &Machine) -> Vec<Release
         let is_static = component == Component::Containerd && machine.facts.has_old_libc();
         (!keep).then_some(Release { component, version, architecture, is_static })
     };
-    wanted.into_iter().filter_map(release).collect()
+    wanted(blueprint).into_iter().filter_map(release).collect()
+}
+
+/// Any Helm 4 will do, unless a version is asked for.
+pub fn missing_helm(blueprint: &Blueprint, machine: &Machine) -> Option<Release> {
+    let own = machine.facts.program(Component::Helm).and_then(|program| program.version);
+    let keep = own.is_some_and(|own| {
+        blueprint.settings.helm_version.as_ref().map_or(own.at_least(4, 0), |asked| *asked == own)
+    });
+    let architecture = machine.facts.architecture().filter(|_| !keep)?;
+    Some(Release::new(Component::Helm, blueprint.versions().helm, architecture))
 }
 
 /// A runtime that the host came with is kept, since Docker or the distribution may depend on it.
@@ -148,23 +164,7 @@ pub fn stage(releases: &[Release], sums: &[String]) -> Option<Step> {
         .then(|| step.list("FILES", releases.iter().map(Release::file_name)).list("SUMS", sums))
 }
 
-pub fn pull_images(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
-    let mut images = vec![blueprint.image("pause", blueprint.defaults.pause)];
-    if blueprint.has_addon("kube-proxy") {
-        images.push(blueprint.image("kube-proxy", &format!("v{}", blueprint.version)));
-    }
-    let config = if machine.is_master {
-        kubeadm::cluster_config(blueprint, machine).to_string()
-    } else {
-        String::new()
-    };
-    let step =
-        Step::changes("pull images", script!("pull")).list("IMAGES", images).text("CLUSTER_CONFIG", config);
-    (!machine.is_member || blueprint.is_upgrade)
-        .then(|| with_proxy(step.flag("STAGED", blueprint.is_upgrade), blueprint, machine).within(1800))
-}
-
-fn with_proxy(step: Step, blueprint: &Blueprint, machine: &Machine) -> Step {
+pub(super) fn with_proxy(step: Step, blueprint: &Blueprint, machine: &Machine) -> Step {
     let proxy = blueprint.proxy_for(&machine.facts).map(|url| url.to_string());
     step.text("PROXY", proxy.unwrap_or_default())
         .text("NO_PROXY_LIST", blueprint.no_proxy_for(&machine.facts))

@@ -41,7 +41,7 @@ fn machine(number: u8, changes: &[(&str, &str)]) -> Machine {
 
 fn blueprint(version: &str) -> Blueprint {
     let settings = Settings { kubernetes_version: version.parse().ok(), ..Default::default() };
-    Blueprint::new(settings, None, |_, defaults| Ok(defaults.kubernetes.parse().unwrap())).unwrap()
+    Blueprint::new(settings, None, |_, defaults| Ok(defaults.kubernetes.clone())).unwrap()
 }
 
 /// Each finding for a master and a worker, as `refuse h1 [check] message; fix`.

@@ -1,9 +1,9 @@
 //! The units and configuration of containerd and the kubelet.
 
-use super::{Blueprint, HEADER, Machine, host_setup, paths, programs, reconfigure};
+use super::{Blueprint, HEADER, Machine, host_setup, paths, programs, reconfigure, registries};
 use crate::artifacts::Component;
 use crate::remote::{FileChange, Step, script};
-use crate::spec::{Optional, Version, pattern};
+use crate::spec::{Version, pattern};
 
 pub const CRI_SOCKET: &str = "unix:///run/containerd/containerd.sock";
 
@@ -36,7 +36,9 @@ fn containerd_files(blueprint: &Blueprint, machine: &Machine) -> Vec<Option<File
     let (version, foreign_path) =
         program.map_or((None, None), |program| (program.version, program.foreign_path));
     let config = containerd_config(blueprint, machine, version.as_ref());
-    let mut files = vec![facts.change(paths::CONTAINERD_CONFIG, Some(config), "containerd")];
+    let mode = if registries::logins(blueprint, facts).is_empty() { "644" } else { "600" };
+    let config = facts.change(paths::CONTAINERD_CONFIG, Some(config), "containerd");
+    let mut files = vec![config.map(|file| FileChange { mode, ..file })];
     if foreign_path.is_none() || facts.unit("containerd", "UnitFileState").is_empty() {
         let unit = containerd_unit(foreign_path.as_deref().unwrap_or("/usr/local/bin/containerd"));
         files.push(facts.change(paths::CONTAINERD_UNIT, Some(unit), "containerd"));
@@ -57,15 +59,7 @@ fn containerd_files(blueprint: &Blueprint, machine: &Machine) -> Vec<Option<File
             .map(|file| FileChange { mode: "600", ..file }),
     );
 
-    let mirror_is_ours = facts.file(paths::REGISTRY_MIRROR).is_some_and(|text| text.starts_with(HEADER));
-    match &blueprint.settings.registry_mirror {
-        Some(Optional(Some(url))) => {
-            let hosts = format!("{HEADER}[host.\"{url}\"]\n  capabilities = [\"pull\", \"resolve\"]");
-            files.push(facts.change(paths::REGISTRY_MIRROR, Some(hosts), ""));
-        }
-        Some(Optional(None)) if mirror_is_ours => files.push(facts.change(paths::REGISTRY_MIRROR, None, "")),
-        _ => {}
-    }
+    files.extend(registries::files(blueprint, facts));
     if facts.file(paths::CRICTL).is_none()
         && programs::planned(blueprint, machine, Component::Crictl).is_some()
     {
@@ -76,7 +70,7 @@ fn containerd_files(blueprint: &Blueprint, machine: &Machine) -> Vec<Option<File
 
 fn containerd_config(blueprint: &Blueprint, machine: &Machine, version: Option<&Version>) -> String {
     let at_least = |major, minor| version.is_none_or(|version| version.at_least(major, minor));
-    let pause = serde_json::Value::from(blueprint.image("pause", blueprint.defaults.pause));
+    let pause = serde_json::Value::from(blueprint.image("pause", &blueprint.defaults.pause));
     // Where the host keeps its images is not ours to move.
     let root = machine.facts.in_file(paths::CONTAINERD_CONFIG, pattern!(r"(?m)^(root *= *.+)$"));
     let root = root.map_or_else(String::new, |line| format!("{line}\n"));
@@ -90,6 +84,7 @@ fn containerd_config(blueprint: &Blueprint, machine: &Machine, version: Option<&
     };
     let plugins =
         if at_least(2, 1) { r#"bin_dirs = ["/opt/cni/bin"]"# } else { r#"bin_dir = "/opt/cni/bin""# };
+    let logins = registries::login_section(blueprint, &machine.facts, images);
     let restrict_oom = !machine.facts.can_lower_oom_scores();
     format!(
         r#"{HEADER}version = {format}
@@ -110,7 +105,7 @@ fn containerd_config(blueprint: &Blueprint, machine: &Machine, version: Option<&
   runtime_type = "io.containerd.runc.v2"
 
 [plugins."{runtime}".containerd.runtimes.runc.options]
-  SystemdCgroup = true"#
+  SystemdCgroup = true{logins}"#
     )
 }
 

@@ -1,14 +1,18 @@
 //! The objects that `verify` puts in the cluster, and what their answers mean.
 
 use crate::failure::Failure;
-use crate::kube::PodView;
+use crate::kube::{PodView, objects};
 use crate::remote::{Step, script};
+use crate::spec::ImageName;
 use serde_json::{Value, json};
 
-pub const DEFAULT_IMAGE: &str = "registry.k8s.io/e2e-test-images/busybox:1.36.1-1";
 /// Marks the namespaces of `verify`, so that those of a killed run can be found.
 pub const LABEL: &str = "k8s-cluster/verify";
 pub const LIFETIME_SECONDS: u64 = 3600;
+
+pub fn default_image() -> ImageName {
+    "registry.k8s.io/e2e-test-images/busybox:1.36.1-1".parse().expect("a valid name")
+}
 
 /// A Service, and behind it a small web server on each node. It passes the `restricted` pod security level.
 pub fn manifest(namespace: &str, nodes: &[&str], image: &str) -> String {
@@ -48,7 +52,7 @@ pub fn manifest(namespace: &str, nodes: &[&str], image: &str) -> String {
     items.extend(
         nodes.iter().enumerate().map(|(index, node)| object("Pod", &format!("verify-{index}"), pod(node))),
     );
-    json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string()
+    objects::list(&items)
 }
 
 /// Each pair is a pod and the pod that it should reach.
@@ -72,7 +76,8 @@ pub fn broken_link(answer: &str, pod: &PodView, peer: &PodView) -> Option<Failur
         ),
         "pod" => (
             format!("a pod on {node} cannot reach the pod on {} at {}", peer.node, peer.address),
-            "check both nodes' routes and firewalls (Calico needs UDP 4789, Flannel UDP 8472)".into(),
+            "check both nodes' routes and firewalls (Calico needs UDP 4789, Flannel and Cilium UDP 8472)"
+                .into(),
         ),
         "service" => (
             format!("a pod on {node} cannot reach a Service by its address"),

@@ -30,9 +30,17 @@ pub const MALFORMED: &[(&str, &str, &str)] = &[
     ("files: [{from: kubeadm.yaml, to: etc/a}]", "1:34", "absolute path"),
     ("files: [{from: kubeadm.yaml, to: /a, mode: rw}]", "1:44", "octal"),
     ("files: [{from: kubeadm.yaml, to: /a, owner: a b}]", "1:45", "USER:GROUP"),
+    ("addons: [{name: a}]", "1:10", "either `manifest` or `chart`"),
+    ("addons: [{manifest: a, namespace: b}]", "1:10", "remove its other keys"),
+    ("addons: [{chart: a, namespace: B}]", "1:32", "a namespace"),
+    ("registries: {'https://a': {}}", "1:14", "no scheme"),
+    ("registries: {a: {password: b}}", "1:14", "needs a `user`"),
 ];
 
 const WRONG: &[(&str, &str, &str)] = &[
+    ("addons: [{chart: a}, {chart: ./a}]", "1:22", "the release a is there twice"),
+    ("addons: [{chart: a, version: 1}]", "1:18", "needs a repo"),
+    ("registries: {a: {ca: kubeadm.yaml}}", "1:22", "no PEM certificate"),
     ("name: a\nname: b", "2:1", "already on line 1"),
     ("version: 1\nworkers: [w[1:3]]", "2:12", "put quotes round a range"),
     ("version: 1\nssh:\n\tuser: a", "3:", "spaces, not tabs"),

@@ -33,6 +33,8 @@ fn its_keys_are_the_readers() {
         ("/definitions/hooks", "hooks: {zzz: 1}"),
         ("/definitions/hook-details", "hooks: {after-join: {zzz: 1}}"),
         ("/definitions/file", "files: [{zzz: 1}]"),
+        ("/definitions/addon", "addons: [{zzz: 1}]"),
+        ("/definitions/registry", "registries: {a: {zzz: 1}}"),
     ] {
         let refusal = hosts(unknown_key_there, "").exits(2).says("the keys here are ").stderr;
         let known = refusal.split_once("the keys here are ").unwrap().1.split(", ").map(String::from);

@@ -43,15 +43,16 @@ publish_stable_labels() {
   done
 }
 
-# The folder holds files named like calico-v3.32.1.yaml and kube-flannel-v0.28.9.yml.
+# The folder holds files named like calico-v3.32.1.yaml, kube-flannel-v0.28.9.yml and rook-crds-v1.20.6.yaml.
 publish_manifests() {
   local raw=$state/hub/www/raw.githubusercontent.com file name version folder
-  for file in "$1"/calico-*.yaml "$1"/kube-flannel-*.yml; do
+  for file in "$1"/calico-*.yaml "$1"/kube-flannel-*.yml "$1"/rook-*.yaml; do
     [[ ${file##*/} =~ ^(.+)-(v[0-9.]+)(\.ya?ml)$ ]] || continue
     name=${BASH_REMATCH[1]}${BASH_REMATCH[3]}
     version=${BASH_REMATCH[2]}
     case $name in
       calico*) folder=projectcalico/calico/$version/manifests ;;
+      rook-*) folder=rook/rook/$version/deploy/examples name=${name#rook-} ;;
       *) folder=flannel-io/flannel/$version/Documentation ;;
     esac
     install -D -m 644 "$file" "$raw/$folder/$name"
@@ -63,3 +64,13 @@ lab_mirror_log() {
   hub_pid >/dev/null
   cat "$state/hub/access.log"
 }
+
+# Both servers go on running, behind a rule that refuses everyone.
+lab_offline() {
+  in_hub nft 'add table ip offline; add chain ip offline input { type filter hook input priority 0; };
+    add rule ip offline input tcp dport { 5000, 8080 } reject with tcp reset'
+}
+
+lab_online() { in_hub nft 'add table ip offline; delete table ip offline'; }
+
+in_hub() { nsenter --net="$(hub_network)" chroot "$state/built/debian/tools" "$@"; }

@@ -23,7 +23,7 @@ END
 make_operator() {
   local operator=$state/operator
   mkdir -p "$operator"/{bin,sessions,home/{.cache,.local/state}}
-  ln -s "$state/built/kubernetes-$1/bin/kubectl" "$operator/bin"
+  ln -s "$state/built/kubernetes-$1/bin/kubectl" "$state/built/node/bin/helm" "$operator/bin"
   install -d -m 700 "$operator/home/.ssh"
   install_ssh_client "$operator/home/.ssh"
   cp -r "$state/etc" "$operator"

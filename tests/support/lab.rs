@@ -80,6 +80,31 @@ impl Lab {
         })
     }
 
+    /// Starts a server on the operator's side that lasts until the lab goes down, and waits for its ports.
+    #[track_caller]
+    pub fn serve(&self, command: &str, ports: &[u16]) {
+        self.spawn(&format!("{command} &>server-{}.log", ports[0]));
+        for port in ports {
+            self.eventually(&format!(": >/dev/tcp/10.77.0.1/{port} || ! cat server-{}.log", ports[0]));
+        }
+    }
+
+    pub fn write(&self, path: &str, text: &str) {
+        self.shell.write_file(path, text).unwrap();
+    }
+
+    /// Whether the makers' own manifests are at hand. If not, it says what is not run.
+    pub fn has_upstream_manifests(what: &str) -> bool {
+        let is_set = std::env::var_os("LAB_UPSTREAM_MANIFESTS").is_some();
+        if !is_set {
+            // Not through eprintln!, which the test runner would swallow.
+            let notice =
+                format!("NOT RUN: {what}, since LAB_UPSTREAM_MANIFESTS names no folder of their manifests\n");
+            std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+        }
+        is_set
+    }
+
     /// Starts a unit in a host that runs this script until the host goes down.
     #[track_caller]
     pub fn daemon(&self, host: &str, unit: &str, script: &str) {

@@ -1,11 +1,13 @@
 //! The second half of every setup command: each host advances alone, then the cluster is tied together.
 
+use super::addons::{Installer, Package};
 use super::pod_network::{self, Pending};
 use super::prepare::Preparer;
 use super::survey::{self, Hosts, Survey};
 use super::tickets::Tickets;
 use super::waits::Waits;
 use super::{Node, evidence, summarise};
+use crate::artifacts::Cache;
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::{self, Gate, Turns};
 use crate::kube::kubeconfig::Credentials;
@@ -26,6 +28,7 @@ pub struct Plan {
     pub worker: Work,
     /// False when the master is only used, and not set up.
     pub sets_up_master: bool,
+    pub installs_addons: bool,
 }
 
 pub struct Build<'a> {
@@ -40,7 +43,9 @@ pub struct Build<'a> {
     /// A second connection to the leading master, for the poller and the token.
     twin: &'a Host,
     pub waits: Waits<'a>,
-    pub manifest: Option<Pending>,
+    cache: Cache,
+    pub network: Option<Pending>,
+    addons: Vec<Package>,
     /// Opens once the API server runs, or the master has failed.
     pub credentials: Gate<Credentials>,
     tickets: Tickets<'a>,
@@ -72,8 +77,9 @@ impl<'a> Build<'a> {
         plan: &Plan,
         twin: &'a OnceLock<Host>,
     ) -> Result<Build<'a>> {
-        let manifest =
-            if plan.sets_up_master { pod_network::pending_manifest(request, &survey)? } else { None };
+        let network = if plan.sets_up_master { pod_network::pending(request, &survey)? } else { None };
+        let addons = request.addons.iter().filter(|_| plan.installs_addons);
+        let addons = addons.map(|addon| Package::fetch(&survey.cache, addon)).collect::<Result<_>>()?;
         let Survey { nodes, cluster, blueprint, cache } = survey;
 
         let preparer = Preparer::start(request, &blueprint, &cache, &nodes)?;
@@ -92,7 +98,7 @@ impl<'a> Build<'a> {
                 .into_iter()
                 .collect(),
         };
-        if let Some(pending) = &manifest {
+        if let Some(pending) = &network {
             daemon_sets.retain(|set| !record.network.daemon_sets.contains(set));
             daemon_sets.extend(pending.record.daemon_sets.clone());
         }
@@ -113,7 +119,9 @@ impl<'a> Build<'a> {
             nodes,
             api,
             twin,
-            manifest,
+            cache,
+            network,
+            addons,
             preparer,
         })
     }
@@ -153,10 +161,31 @@ impl<'a> Build<'a> {
             }
             pod_network::spread_routes(self).and_then(|visited| self.save_record().map(|()| visited))
         })?;
+        if !self.addons.is_empty() {
+            master.settle(self.install_addons().map_err(|failure| evidence::explain(master, failure)));
+        }
         if plan.sets_up_master && !master.has_failed() {
             master.settle(self.preparer.after_join(&self.nodes[0]).map(|()| ""));
         }
         Ok(visited)
+    }
+
+    pub fn installer(&self) -> Installer<'_> {
+        Installer {
+            request: self.request,
+            blueprint: &self.blueprint,
+            cache: &self.cache,
+            master: &self.nodes[0],
+        }
+    }
+
+    fn install_addons(&self) -> Result<&'static str> {
+        if self.request.options.no_wait || self.nodes.iter().any(|node| node.host.has_failed()) {
+            report::warn(None, "the add-ons are left for a run that sees every node Ready");
+            return Ok("");
+        }
+        self.addons.iter().try_for_each(|addon| self.installer().install(addon).map(drop))?;
+        Ok(if self.request.options.dry_run { "" } else { "the add-ons are ready" })
     }
 
     fn await_dns(&self) -> Result<&'static str> {

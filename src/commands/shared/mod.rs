@@ -1,13 +1,18 @@
 //! What several subcommands are made of.
 
+pub mod addons;
 pub mod build;
 pub mod drain;
 pub mod evidence;
+pub mod images;
 pub mod master;
 pub mod orphans;
 pub mod placement;
 pub mod pod_network;
 pub mod prepare;
+pub mod rollout;
+pub mod site;
+pub mod sources;
 pub mod supply;
 pub mod survey;
 mod tickets;

@@ -1,27 +1,30 @@
-//! Bringing the pod network about: a manifest on the master, or the bridge network's files on each node.
+//! Bringing the pod network about: a manifest or chart on the master, or the bridge network's files on each node.
 
+use super::addons::Package;
 use super::build::Build;
 use super::survey::Survey;
 use super::{Node, QUICK_WORK, evidence, unnamed};
-use crate::artifacts::sha256_of;
+use crate::artifacts::{Cache, charts, sha256_of};
 use crate::failure::{Failure, Result};
 use crate::kube::{NetworkRecord, NodeView};
 use crate::remote::Host;
-use crate::spec::{Cni, Request, files};
+use crate::spec::{Cni, Request};
 use crate::steps::network::bridge::{self, Share};
+use crate::steps::network::cilium;
 use crate::steps::network::manifests::{self, Manifest};
-use crate::steps::paths;
+use crate::steps::{Blueprint, helm, paths};
 use crate::{fleet, report};
+use std::net::Ipv4Addr;
 
-/// A manifest that the cluster lacks, and what to record once it is applied.
+/// A pod network's manifest or chart, and what to record once it is applied.
 pub struct Pending {
-    pub manifest: Manifest,
+    pub package: Package,
     pub record: NetworkRecord,
 }
 
 /// Fetched before anything changes, so that a manifest which cannot be had costs nothing.
-pub fn pending_manifest(request: &Request, survey: &Survey) -> Result<Option<Pending>> {
-    let Survey { blueprint, cache, cluster, .. } = survey;
+pub fn pending(request: &Request, survey: &Survey) -> Result<Option<Pending>> {
+    let Survey { blueprint, cache, cluster, nodes } = survey;
     let in_place = cluster.as_ref().and_then(|cluster| {
         let network = &cluster.record.as_ref()?.network;
         let is_whole = network.daemon_sets.iter().all(|set| cluster.system.daemon_sets.contains(set));
@@ -34,15 +37,26 @@ pub fn pending_manifest(request: &Request, survey: &Survey) -> Result<Option<Pen
     {
         return Ok(None);
     }
-    let source = match (&blueprint.cni, manifests::location(blueprint)) {
-        (_, Some(location)) => cache.release_text(&location)?,
-        (Cni::ManifestUrl(url), _) => cache.text_at(url)?,
-        (Cni::ManifestFile(path), _) => files::read_text(path).map_err(Failure::usage)?,
-        _ => return Ok(None),
-    };
-    let manifest = manifests::adapt(blueprint, &source)?;
-    let record = NetworkRecord { applied: sha256_of(&source), daemon_sets: manifest.daemon_sets.clone() };
-    Ok((in_place != Some(&record.applied)).then_some(Pending { manifest, record }))
+    let wanted = fetch(blueprint, cache, nodes[0].machine.address)?;
+    Ok(wanted.filter(|wanted| in_place != Some(&wanted.record.applied)))
+}
+
+/// `None` for a network that puts nothing into the cluster.
+pub fn fetch(blueprint: &Blueprint, cache: &Cache, master: Ipv4Addr) -> Result<Option<Pending>> {
+    if blueprint.cni == Cni::Cilium {
+        let chart = cilium::chart(blueprint, master);
+        let archive = charts::fetch(cache, &chart.source)?;
+        let record = NetworkRecord {
+            applied: helm::digest(&chart, &archive),
+            daemon_sets: vec![cilium::DAEMON_SET.into()],
+        };
+        return Ok(Some(Pending { package: Package::Chart(chart, archive), record }));
+    }
+    let Some(source) = manifests::source(blueprint) else { return Ok(None) };
+    let source = cache.manifest(&source)?;
+    let Manifest { text, objects, daemon_sets } = manifests::adapt(blueprint, &source)?;
+    let package = Package::Manifest { name: format!("the pod network {}", blueprint.cni), text, objects };
+    Ok(Some(Pending { package, record: NetworkRecord { applied: sha256_of(&source), daemon_sets } }))
 }
 
 /// The bridge plugin needs the node's share of the pod range, which the cluster assigns once it has joined.

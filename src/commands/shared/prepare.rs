@@ -1,7 +1,7 @@
 //! Everything that happens on a host before and around kubeadm, for the setup commands and for `join`.
 
-use super::Node;
 use super::supply::Supply;
+use super::{Node, images};
 use crate::artifacts::{Cache, hash_file};
 use crate::failure::{Context, Result};
 use crate::fleet::Turns;
@@ -49,11 +49,9 @@ impl<'a> Preparer<'a> {
             let role = if machine.is_master { "master" } else { "worker" };
             report::confirm(&format!("Turn this machine ({}) into a Kubernetes {role}?", machine.name))?;
         }
-        let needy = nodes.iter().filter(|_| !options.dry_run && !blueprint.download_on_hosts);
-        let needs = needy.flat_map(|node| programs::missing_releases(blueprint, &node.machine));
-        let serves_master =
-            !options.dry_run && nodes.iter().any(|node| node.machine.leads && !node.machine.is_member);
-        let supply = Supply::start(cache, needs, serves_master);
+        let needs = nodes.iter().flat_map(|node| programs::missing_releases(blueprint, &node.machine));
+        let serves_master = nodes.iter().any(|node| node.machine.leads && !node.machine.is_member);
+        let supply = Supply::start(options, cache, needs, serves_master);
         Ok(Preparer { request, supply, sources, restarts: Turns::default() })
     }
 
@@ -89,7 +87,7 @@ impl<'a> Preparer<'a> {
                 Some(step) if machine.is_member => self.restarts.take(&host.label, || host.run(step))?,
                 step => host.run_if(step)?,
             };
-            host.run_if(programs::pull_images(blueprint, machine)).map(|_| configured)
+            images::provide(self.request, blueprint, node).map(|()| configured)
         })?;
         host.run_if(self.hook(Moment::AfterInstall, machine).filter(|_| !machine.is_member))?;
         Ok(facts::kubelet_started(&configured).or(machine.facts.kubelet_started()))

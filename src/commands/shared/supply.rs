@@ -6,6 +6,7 @@ use crate::failure::Result;
 use crate::fleet::Gate;
 use crate::remote::Host;
 use crate::report;
+use crate::spec::Options;
 use crate::steps::{Blueprint, programs};
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,6 +16,7 @@ const ALONE_AFTER_COPY: Duration = Duration::from_secs(6);
 
 pub struct Supply {
     cache: Cache,
+    dry_run: bool,
     downloads: Vec<(Release, Arc<Gate<CachedFile>>)>,
     /// Set when a new master is to be served first, since everyone waits for its init.
     head_start: Option<HeadStart>,
@@ -28,9 +30,14 @@ struct HeadStart {
 
 impl Supply {
     /// Starts to download what these hosts need from this machine.
-    pub fn start(cache: &Cache, needs: impl IntoIterator<Item = Release>, serves_master: bool) -> Supply {
+    pub fn start(
+        options: &Options,
+        cache: &Cache,
+        needs: impl IntoIterator<Item = Release>,
+        serves_master: bool,
+    ) -> Supply {
         let mut downloads: Vec<(Release, Arc<Gate<CachedFile>>)> = Vec::new();
-        for release in needs {
+        for release in needs.into_iter().filter(|_| !options.dry_run && !options.download_on_hosts) {
             if downloads.iter().all(|(started, _)| *started != release) {
                 let (gate, cache) = (Arc::new(Gate::default()), cache.clone());
                 downloads.push((release.clone(), gate.clone()));
@@ -38,7 +45,8 @@ impl Supply {
                 std::thread::spawn(move || gate.open_with(|| cache.release(&release)));
             }
         }
-        Supply { cache: cache.clone(), downloads, head_start: serves_master.then(HeadStart::default) }
+        let head_start = (serves_master && !options.dry_run).then(HeadStart::default);
+        Supply { cache: cache.clone(), dry_run: options.dry_run, downloads, head_start }
     }
 
     /// Installs what the host lacks. `with_runtime` runs once containerd is there, while the rest travels.
@@ -99,7 +107,7 @@ impl Supply {
     }
 
     fn make_room(&self, host: &Host, files: usize) -> Result<String> {
-        if files == 0 || self.downloads.is_empty() {
+        if files == 0 || self.dry_run {
             return Ok(String::new());
         }
         report::step(&host.label, "copy programs");
@@ -118,8 +126,11 @@ impl Supply {
         }
     }
 
-    /// Returns the files' checksums. A dry run has started no download, and so copies nothing.
+    /// Returns the files' checksums. In a dry run they are empty.
     fn copy(&self, host: &Host, releases: &[Release], incoming: &str) -> Result<Vec<String>> {
+        if self.dry_run {
+            return Ok(vec![String::new(); releases.len()]);
+        }
         let gates = releases
             .iter()
             .filter_map(|release| self.downloads.iter().find(|(started, _)| started == release));

@@ -1,12 +1,12 @@
 //! The first half of every setup command: probe all hosts, decide, check. Nothing is changed here.
 
 use super::placement::{self, Membership, Probed};
-use super::{Node, QUICK_WORK, master, probe};
-use crate::artifacts::{Cache, Defaults};
-use crate::failure::{Context, Failure, Kind, Result};
+use super::{Node, QUICK_WORK, master, probe, sources};
+use crate::artifacts::Cache;
+use crate::failure::{Failure, Kind, Result};
 use crate::kube::Cluster;
 use crate::remote::{Access, Host};
-use crate::spec::{HostSpec, Request, Settings, Version};
+use crate::spec::{HostSpec, Request};
 use crate::steps::checks::{self, Finding, Subject};
 use crate::steps::{Blueprint, Facts, Machine, State, kubeadm, vip};
 use crate::{fleet, process::interrupt, report};
@@ -96,10 +96,7 @@ pub fn take<'a>(
     if hosts.master_is_worker || aliases > 0 {
         settings.single_node = Some(true);
     }
-    let cache = cache_for(&settings)?;
-    let blueprint =
-        Blueprint::new(settings, cluster.as_ref(), |minor, defaults| newest_patch(&cache, minor, defaults))?
-            .for_run(&request.options);
+    let (blueprint, cache) = sources::settle(request, settings, cluster.as_ref())?;
 
     let mut nodes =
         placement::decide(probed, &Membership::Masters(masters, cluster.as_ref()), &blueprint, findings);
@@ -190,22 +187,6 @@ pub fn probe_all<'a>(
     interrupt::check()?;
     let cluster = answers[0].as_ref().and_then(|(_, cluster)| cluster.clone());
     Ok((hosts.iter().zip(answers).filter_map(|(host, answer)| Some((host, answer?.0))).collect(), cluster))
-}
-
-pub fn cache_for(settings: &Settings) -> Result<Cache> {
-    let (mirror, proxy) = (settings.mirror.as_ref(), settings.proxy.as_ref());
-    Cache::new(mirror.and_then(|url| url.0.as_ref()), proxy.and_then(|url| url.0.as_ref()))
-}
-
-pub fn newest_patch(cache: &Cache, minor: u64, defaults: &Defaults) -> Result<Version> {
-    cache.newest_patch(minor).or_else(|failure| {
-        interrupt::check()?;
-        report::warn(
-            None,
-            &format!("{}; using {}, the newest patch known here", failure.message, defaults.kubernetes),
-        );
-        defaults.kubernetes.parse().or_fail("the version table")
-    })
 }
 
 /// Fails unless every host is fit, or the run may go on without those that are not.

@@ -2,8 +2,8 @@
 
 use super::backup;
 use super::shared::placement::{self, Membership};
-use super::shared::{Node, QUICK_WORK, evidence, master, summarise, survey, unnamed};
-use crate::artifacts::defaults_for;
+use super::shared::{Node, QUICK_WORK, evidence, master, sources, summarise, survey, unnamed};
+use crate::artifacts::{Cache, defaults_for};
 use crate::failure::{Failure, Kind, Result};
 use crate::kube::etcd::Members;
 use crate::kube::{Api, Cluster, NodeView};
@@ -33,7 +33,7 @@ pub fn run(request: &Request, pace: &Pace, backup_path: Option<&Path>) -> Result
     let authority = master::credentials(&master)?.authority();
     let mut cluster = master::read_cluster(&master, request.options.timeout)?;
     cluster.nodes.sort_by_key(|node| !node.master);
-    let blueprint = target(request, &cluster, asked)?;
+    let (blueprint, cache) = target(request, &cluster, asked)?;
 
     let reach = |node: &NodeView| {
         let reached = unnamed::reach(request, &access, node, cluster.record.as_ref(), &authority);
@@ -46,7 +46,7 @@ pub fn run(request: &Request, pace: &Pace, backup_path: Option<&Path>) -> Result
     let backup_path = backup_path.map_or_else(|| backups.join(backup::dated_name()), Path::to_owned);
     let mut written: Option<PathBuf> = None;
     let result = check(request, &master, &cluster, &blueprint, &hosts, facts).and_then(|nodes| {
-        let upgrade = Upgrade::start(request, pace, &blueprint, &cluster, Api::of(&master), &nodes)?;
+        let upgrade = Upgrade::start(request, pace, &blueprint, &cache, &cluster, Api::of(&master), &nodes)?;
         stage(request, &upgrade, &nodes)?;
         // The backup that matters is the one from before the first attempt, and may be at this very path.
         let is_resumed = nodes.iter().any(has_begun)
@@ -67,20 +67,20 @@ pub fn run(request: &Request, pace: &Pace, backup_path: Option<&Path>) -> Result
     })
 }
 
-fn target(request: &Request, cluster: &Cluster, asked: &VersionRequest) -> Result<Blueprint> {
-    let blueprint =
-        Blueprint::of_cluster(&request.settings.clone().sources(), cluster)?.for_run(&request.options);
+fn target(request: &Request, cluster: &Cluster, asked: &VersionRequest) -> Result<(Blueprint, Cache)> {
+    let settings = Blueprint::merge(&request.settings.clone().sources(), Some(cluster));
+    let (blueprint, cache) = sources::settle(request, settings, Some(cluster))?;
     let defaults = defaults_for(asked.minor())?;
     let version: Version = match asked {
         VersionRequest::Exact(version) => version.clone(),
         VersionRequest::Minor(minor) => {
-            let newest = survey::newest_patch(&survey::cache_for(&blueprint.settings)?, *minor, &defaults)?;
+            let newest = sources::newest_patch(&cache, *minor, &defaults)?;
             // A mirror, or the table, may know less than the cluster runs.
             if asked.allows(&cluster.version) { newest.max(cluster.version.clone()) } else { newest }
         }
     };
     checks::upgrade::path(cluster, &version)?;
-    Ok(Blueprint { version, defaults, is_upgrade: true, ..blueprint })
+    Ok((Blueprint { version, defaults, is_upgrade: true, ..blueprint }.for_run(request, cache.bundle), cache))
 }
 
 /// Returns the nodes that have work left, in the order of their turns.

@@ -1,11 +1,11 @@
 //! One node's upgrade. A flag on the host marks it as begun, and every step can be repeated.
 
 use super::Pace;
-use crate::artifacts::{Component, Release};
+use crate::artifacts::{Cache, Component, Release};
 use crate::commands::shared::drain::{self, Drain};
 use crate::commands::shared::prepare::Preparer;
 use crate::commands::shared::waits::Waits;
-use crate::commands::shared::{Node, master, survey};
+use crate::commands::shared::{Node, images, master};
 use crate::failure::Result;
 use crate::kube::{Api, Cluster, NodeView};
 use crate::process::interrupt;
@@ -32,11 +32,12 @@ impl<'a> Upgrade<'a> {
         request: &'a Request,
         pace: &'a Pace,
         blueprint: &'a Blueprint,
+        cache: &Cache,
         cluster: &'a Cluster,
         api: Api<'a>,
         nodes: &[Node],
     ) -> Result<Upgrade<'a>> {
-        let preparer = Preparer::start(request, blueprint, &survey::cache_for(&blueprint.settings)?, nodes)?;
+        let preparer = Preparer::start(request, blueprint, cache, nodes)?;
         let waits = Waits::new(api, request.options.timeout, cluster.network_daemon_sets());
         Ok(Upgrade { request, pace, blueprint, cluster, api, waits, preparer, staged: Mutex::default() })
     }
@@ -48,10 +49,8 @@ impl<'a> Upgrade<'a> {
         let releases = programs::missing_releases(blueprint, machine);
         let sums = self.preparer.supply.deliver(blueprint, node, &releases)?;
         host.run_if(programs::stage(&releases, &sums))?;
-        // A dry run has no checksums.
-        let sums = sums.into_iter().chain(std::iter::repeat(String::new()));
         self.staged.lock().unwrap().insert(machine.name.clone(), releases.into_iter().zip(sums).collect());
-        host.run_if(programs::pull_images(blueprint, machine)).map(drop)
+        images::provide(self.request, blueprint, node)
     }
 
     /// The control plane comes before the drain: on a single node, kubeadm's own check needs room for a pod.

@@ -12,7 +12,7 @@ mod values;
 pub use roster::Role;
 
 use super::yaml::Mistake;
-use super::{Hooks, HostSpec, Settings, Upload, UserName, files};
+use super::{Addon, Hooks, HostSpec, Registry, Settings, Upload, UserName, files};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,6 +66,9 @@ pub struct Inventory {
     pub ssh: SshDefaults,
     pub hooks: Hooks,
     pub uploads: Vec<Upload>,
+    pub addons: Vec<Addon>,
+    pub registries: Option<Vec<Registry>>,
+    pub bundle: Option<PathBuf>,
     /// What could not be carried over.
     pub notes: Vec<String>,
 }
@@ -103,7 +106,7 @@ pub fn from_text(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, 
 fn parse(text: &str, folder: &Path, groups: &Groups) -> Result<Inventory, Mistake> {
     use recognise::Source;
     match recognise::source(text)? {
-        Source::ClusterFile(root) => cluster_file::read(&root, folder),
+        Source::ClusterFile(root) => cluster_file::read(&root, text, folder),
         Source::HostLines => host_list::from_lines(text),
         Source::HostItems(root) => host_list::from_items(&root),
         Source::AnsibleIni => ansible::from_ini(text, folder, groups),

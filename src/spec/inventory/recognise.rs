@@ -79,7 +79,8 @@ fn structured(text: &str) -> Result<Source, Mistake> {
     let entries = root.entries()?;
     let has = |node: &Node, keys: &[&str]| keys.iter().any(|key| node.keys().contains(key));
     let is_group = |(key, node): &(Node, &Node)| {
-        has(node, &["hosts", "children", "hostvars"]) && !matches!(key.as_text(), Some("files" | "hooks"))
+        has(node, &["hosts", "children", "hostvars"])
+            && !matches!(key.as_text(), Some("files" | "hooks" | "addons" | "registries"))
     };
     Ok(if entries.iter().all(|(_, node)| has(node, &["value", "sensitive"])) {
         Source::Terraform(root)

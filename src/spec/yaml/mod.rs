@@ -8,12 +8,26 @@ pub use mistake::{Mistake, Place};
 pub use node::{Content, Node};
 pub use tree::trees;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 /// Every document of a YAML or JSON stream, without the empty ones.
 pub fn documents(text: &str) -> Result<Vec<Value>, String> {
-    let documents: Vec<Value> = serde_saphyr::from_multiple(text).map_err(describe)?;
+    let documents: Vec<Value> =
+        serde_saphyr::from_multiple_with_options(text, for_large_files()).map_err(describe)?;
     Ok(documents.into_iter().filter(|document| !document.is_null()).collect())
+}
+
+/// One document, of which only what `T` names is kept.
+pub fn typed<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_saphyr::from_str_with_options(text, for_large_files()).map_err(describe)
+}
+
+/// Operators' manifests and chart indexes outgrow the library's limits. Those on aliases stay.
+fn for_large_files() -> serde_saphyr::Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! { max_events: 50_000_000, max_nodes: 20_000_000, max_documents: 100_000, max_depth: 100 },
+    }
 }
 
 pub fn to_text(value: &Value) -> String {

@@ -147,6 +147,9 @@ fn software(subject: &Subject, findings: &mut Findings) {
     if !packages.is_empty() && programs::package_manager(machine).is_none() {
         let message = format!("it lacks {}, and has no apt, dnf or zypper", packages.join(", "));
         findings.refuse("tools", message, "install them by hand");
+    } else if !packages.is_empty() && blueprint.bundle.is_some() {
+        let message = format!("it lacks {}, and a bundle holds no system packages", packages.join(", "));
+        findings.refuse("tools", message, "install them first");
     }
     let replaced = |component| {
         let is_planned = programs::missing_releases(blueprint, machine)

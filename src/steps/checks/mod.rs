@@ -1,6 +1,8 @@
 //! What is refused, or warned of, before anything changes. docs/troubleshooting.md lists each check.
 
+mod bundle;
 mod cluster;
+pub mod disks;
 mod host;
 mod masters;
 mod network;
@@ -115,6 +117,7 @@ pub fn run(subject: &Subject) -> Vec<Finding> {
             network::overlaps(subject, findings);
             network::one_subnet(subject, findings);
         }
+        all.extend(bundle::node(subject.blueprint, machine));
     }
     all.dedup_by(|a, b| (&a.host, &a.message) == (&b.host, &b.message));
     all.retain(|finding| !subject.blueprint.skips(finding.check));

@@ -34,7 +34,7 @@ pub fn path(cluster: &Cluster, target: &Version) -> Result<()> {
 }
 
 pub fn node(blueprint: &Blueprint, machine: &Machine, node: &NodeView) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let mut findings = super::bundle::node(blueprint, machine);
     let mut refuse = |check, message: String, fix: &str| {
         findings.push(Finding::refusal(&machine.spec.label(), check, message, fix))
     };

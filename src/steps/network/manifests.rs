@@ -1,69 +1,57 @@
 //! Pod networks that come as a manifest: where Calico's and Flannel's are, and how they are adapted.
 
-use crate::failure::{Context, Failure, Result};
-use crate::kube::{array, text};
-use crate::spec::{Cni, yaml};
+use crate::failure::{Failure, Result};
+use crate::kube::{objects, text};
+use crate::spec::{Cni, Source};
 use crate::steps::Blueprint;
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug, Default)]
 pub struct Manifest {
     pub text: String,
+    pub objects: Vec<Value>,
     /// Each as `namespace/name`.
     pub daemon_sets: Vec<String>,
 }
 
-/// The published manifest of the chosen network, without the URL's scheme.
-pub fn location(blueprint: &Blueprint) -> Option<String> {
-    let version = |default: &str| {
-        blueprint.settings.cni_version.as_ref().map_or(default.to_owned(), ToString::to_string)
-    };
-    let path = match blueprint.cni {
-        Cni::Calico => format!(
-            "projectcalico/calico/v{}/manifests/calico-vxlan.yaml",
-            version(blueprint.defaults.calico)
-        ),
-        Cni::Flannel => format!(
-            "flannel-io/flannel/v{}/Documentation/kube-flannel.yml",
-            version(blueprint.defaults.flannel)
-        ),
-        _ => return None,
-    };
-    Some(format!("raw.githubusercontent.com/{path}"))
+pub fn source(blueprint: &Blueprint) -> Option<Source> {
+    let (versions, published) =
+        (blueprint.versions(), |path| Source::Published(format!("raw.githubusercontent.com/{path}")));
+    Some(match &blueprint.cni {
+        Cni::Calico => {
+            published(format!("projectcalico/calico/v{}/manifests/calico-vxlan.yaml", versions.calico))
+        }
+        Cni::Flannel => {
+            published(format!("flannel-io/flannel/v{}/Documentation/kube-flannel.yml", versions.flannel))
+        }
+        Cni::ManifestUrl(url) => Source::Url(url.clone()),
+        Cni::ManifestFile(path) => Source::Local { written: path.display().to_string(), path: path.clone() },
+        Cni::Cilium | Cni::Bridge | Cni::None => return None,
+    })
 }
 
 /// The user's own manifest is applied exactly as written.
 pub fn adapt(blueprint: &Blueprint, source: &str) -> Result<Manifest> {
-    let mut objects = yaml::documents(source).or_usage(format!("the manifest of {}", blueprint.cni))?;
-    if objects.is_empty() || objects.iter().any(|object| !object["kind"].is_string()) {
-        return Err(Failure::usage(format!("{} is not a Kubernetes manifest", blueprint.cni))
-            .hint("every document needs a `kind`"));
-    }
-    let listed = objects.iter().flat_map(|object| array(&object["items"]).chain([object]));
-    let daemon_sets = listed
-        .filter(|object| object["kind"] == "DaemonSet")
-        .map(|set| {
-            format!(
-                "{}/{}",
-                set["metadata"]["namespace"].as_str().unwrap_or("default"),
-                text(&set["metadata"]["name"])
-            )
-        })
-        .collect();
+    let mut objects = objects::parse(source, &blueprint.cni.to_string())?;
+    let name = |set: &Value| {
+        format!(
+            "{}/{}",
+            set["metadata"]["namespace"].as_str().unwrap_or("default"),
+            text(&set["metadata"]["name"])
+        )
+    };
+    let daemon_sets = objects.iter().filter(|object| object["kind"] == "DaemonSet").map(name).collect();
     let range = blueprint.pod_cidr.to_string();
     let adapted = match blueprint.cni {
         Cni::Calico => adapt_calico(&mut objects, &range),
         Cni::Flannel => adapt_flannel(&mut objects, &range),
-        _ => return Ok(Manifest { text: source.to_owned(), daemon_sets }),
+        _ => return Ok(Manifest { text: source.to_owned(), objects, daemon_sets }),
     };
     adapted.ok_or_else(|| {
         Failure::failed(format!("this version of {}'s manifest has an unknown layout", blueprint.cni))
             .hint("choose another --cni-version, or adapt it yourself and pass it as --cni FILE")
     })?;
-    Ok(Manifest {
-        text: json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
-        daemon_sets,
-    })
+    Ok(Manifest { text: objects::list(&objects), objects, daemon_sets })
 }
 
 fn adapt_calico(objects: &mut [Value], range: &str) -> Option<()> {

@@ -1,4 +1,5 @@
 //! The pod network.
 
 pub mod bridge;
+pub mod cilium;
 pub mod manifests;

@@ -38,7 +38,7 @@ build_containerd_release() {
 }
 
 build_node_releases() {
-  local runc plugins
+  local runc plugins helm
   mkdir bin cni
   "fetch_node_programs_from_$(binary_source)"
 
@@ -51,7 +51,12 @@ build_node_releases() {
   pack "$plugins" cni .
   write_checksum "$plugins" "$plugins.sha256"
 
-  printf '%s\n' "K8S_CLUSTER_RUNC_VERSION=$runc_version" \
+  helm=www/get.helm.sh/helm-v$helm_version-linux-$(architecture).tar.gz
+  install -D -t "linux-$(architecture)" bin/helm
+  pack "$helm" . "linux-$(architecture)"
+  sha256sum <"$helm" | cut -c 1-64 >"$helm.sha256"
+
+  printf '%s\n' "K8S_CLUSTER_RUNC_VERSION=$runc_version" "K8S_CLUSTER_HELM_VERSION=$helm_version" \
     "K8S_CLUSTER_CNI_PLUGINS_VERSION=$cni_plugins_version" >environment
-  rm -r cni bin/runc
+  rm -r cni linux-* bin/runc
 }

@@ -5,6 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 runc_version=1.4.1
 cni_plugins_version=1.3.0
 coredns_version=1.8.4
+helm_version=4.2.0
 kubernetes_programs=(kubeadm kubelet kubectl kube-{apiserver,controller-manager,scheduler,proxy})
 
 architecture() { dpkg --print-architecture; }
@@ -45,8 +46,9 @@ fetch_kubernetes_from_makers() {
 
 fetch_node_programs_from_conda() {
   local bridge
-  conda_install "runc=$runc_version" "cni-plugins=$cni_plugins_version" "coredns=$coredns_version"
-  install conda/bin/{runc,coredns} bin
+  conda_install "runc=$runc_version" "cni-plugins=$cni_plugins_version" "coredns=$coredns_version" \
+    "kubernetes-helm=$helm_version"
+  install conda/bin/{runc,coredns,helm} bin
   bridge=$(find conda -type f -name bridge)
   install "${bridge%/*}"/* cni
   rm -r conda
@@ -66,6 +68,9 @@ fetch_node_programs_from_makers() {
   url+=/coredns_${coredns_version}_linux_$arch.tgz
   download "$url" "$url.sha256" archive
   tar -xzf archive -C bin
+  url=https://get.helm.sh/helm-v$helm_version-linux-$arch.tar.gz
+  download "$url" "$url.sha256" archive
+  tar -xzf archive -C bin --strip-components=1 "linux-$arch/helm"
   rm archive
 }
 

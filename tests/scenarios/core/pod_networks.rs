@@ -22,11 +22,8 @@ fn a_cluster_without_a_network_takes_the_users_manifest() {
 #[test]
 #[ignore = "needs the lab"]
 fn the_api_server_accepts_calico_and_flannel_as_adapted() {
-    if std::env::var_os("LAB_UPSTREAM_MANIFESTS").is_none() {
-        // Not through eprintln!, which the test runner would swallow.
-        let notice =
-            b"NOT RUN: Calico and Flannel, since LAB_UPSTREAM_MANIFESTS names no folder of their manifests\n";
-        return std::io::Write::write_all(&mut std::io::stderr(), notice).unwrap();
+    if !Lab::has_upstream_manifests("Calico and Flannel") {
+        return;
     }
     let lab = Lab::up("m1 m2");
     let both = lab.sh("K8S_CLUSTER_CNI= k8s-cluster setup-master m1 --pod-cidr 10.200.0.0/16 2>calico &

@@ -1,7 +1,9 @@
 //! This tool's own file. docs/cluster-file.md describes it, and docs/cluster.schema.json mirrors it.
 
+mod addons;
 mod hooks;
 mod hosts;
+mod registries;
 
 use super::{Inventory, SshDefaults, values};
 use crate::spec::yaml::{Mistake, Node};
@@ -17,6 +19,7 @@ const KEYS: &[&str] = &[
     "runc-version",
     "cni-plugins-version",
     "crictl-version",
+    "helm-version",
     "cni",
     "cni-version",
     "pod-cidr",
@@ -37,11 +40,14 @@ const KEYS: &[&str] = &[
     "workers",
     "hooks",
     "files",
+    "addons",
+    "registries",
+    "bundle",
 ];
 
 const SSH_KEYS: &[&str] = &["user", "port", "key", "jump", "options", "known-hosts", "sudo-password-file"];
 
-pub fn read(root: &Node, folder: &Path) -> Result<Inventory, Mistake> {
+pub fn read(root: &Node, text: &str, folder: &Path) -> Result<Inventory, Mistake> {
     // First, since the keys of a later version would be reported as mistakes.
     root.field("version", version)?;
     root.allow_keys(KEYS)?;
@@ -50,6 +56,9 @@ pub fn read(root: &Node, folder: &Path) -> Result<Inventory, Mistake> {
         ssh: root.field("ssh", |ssh| ssh_defaults(ssh, folder))?.unwrap_or_default(),
         hooks: root.field("hooks", hooks::hooks)?.unwrap_or_default(),
         uploads: root.field("files", |list| hooks::uploads(list, folder))?.unwrap_or_default(),
+        addons: root.field("addons", |list| addons::read(list, text, folder))?.unwrap_or_default(),
+        registries: Some(root.field("registries", |map| registries::read(map, folder))?.unwrap_or_default()),
+        bundle: root.field("bundle", |node| values::path(node, folder))?,
         ..hosts::read(root, folder)?
     })
 }
@@ -80,6 +89,7 @@ fn settings(root: &Node, folder: &Path) -> Result<Settings, Mistake> {
         runc_version: root.field("runc-version", Node::parse)?,
         cni_plugins_version: root.field("cni-plugins-version", Node::parse)?,
         crictl_version: root.field("crictl-version", Node::parse)?,
+        helm_version: root.field("helm-version", Node::parse)?,
         cni: root.field("cni", Node::parse)?.map(|cni| match cni {
             Cni::ManifestFile(path) => Cni::ManifestFile(files::resolve(&path, folder)),
             other => other,
@@ -133,7 +143,7 @@ fn ssh_option(node: &Node) -> Result<String, Mistake> {
 #[cfg(test)]
 mod tests {
     use crate::spec::inventory::{self, Groups};
-    use crate::spec::{Cni, Hook, Moment, Roles};
+    use crate::spec::{Addon, Cni, Hook, Moment, Roles};
     use std::path::Path;
 
     /// What `hosts` does not print, so that the integration tests cannot see it.
@@ -148,7 +158,7 @@ mod tests {
         settings.as_object_mut().unwrap().retain(|key, _| key != "cni" && key != "kubeadm-config");
         let expected = serde_json::json!({
             "name": "bench", "kubernetes-version": "1.30", "containerd-version": "2.1.4", "runc-version": "1.3.0",
-            "cni-plugins-version": "1.7.1", "crictl-version": "none", "cni-version": "3.30.2",
+            "cni-plugins-version": "1.7.1", "crictl-version": "none", "helm-version": "4.1.0", "cni-version": "3.30.2",
             "pod-cidr": "10.200.0.0/16", "service-cidr": "10.201.0.0/16", "node-network": "192.0.2.0/24",
             "node-interface": "eth1", "endpoint": "api.test:6443", "vip": "192.0.2.250",
             "mirror": "https://files.test", "registry-mirror": "https://images.test",
@@ -172,6 +182,21 @@ mod tests {
         let expected = [("/etc/a", 0o644, "root", Roles::All), ("/etc/b", 0o600, "ops:adm", Roles::Masters)];
         assert_eq!(uploads.collect::<Vec<_>>(), expected);
         assert_eq!(file.uploads[0].from, folder.join("kubeadm.yaml"));
+
+        let [Addon::Manifest(manifest), Addon::Chart(web), Addon::Chart(db)] = &file.addons[..] else {
+            panic!()
+        };
+        assert_eq!(manifest.to_string(), "extras/storage.yaml");
+        assert_eq!(web.source.to_string(), "web 1.10 of https://charts.test");
+        assert_eq!((&*web.release, &*web.namespace), ("shop", "front"));
+        assert_eq!(web.values, r#"{"replicas":2,"tag":"1.30","tls":true,"word":"true"}"#);
+        assert_eq!((&*db.release, &*db.namespace, db.values.contains("maxPods")), ("db", "default", true));
+        let [private, plain] = file.registries.as_deref().unwrap() else { panic!() };
+        assert_eq!(
+            (private.login.as_deref(), plain.url()),
+            (Some("bWU6IHAidyA="), "http://plain.test".into())
+        );
+        assert_eq!(file.bundle, Some(folder.join("lab.bundle")));
 
         assert!(file.masters.iter().chain(&file.workers).all(|host| host.is_declared));
         assert_eq!(file.masters[0], file.workers[0], "one host in both roles");

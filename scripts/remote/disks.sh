@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Says of each device what it holds, if anything, and changes nothing.
+declare -ga DEVICES
+
+# in_use DEVICE SYSFS-FOLDER
+in_use() {
+  local point holders=("$2"/holders/*)
+  point=$(awk -v number="$(<"$2/dev")" '$3 == number { print $5; exit }' /proc/self/mountinfo)
+  if [[ -n $point ]]; then
+    echo "is mounted on $point"
+  elif grep -q "^$(realpath "$1") " /proc/swaps; then
+    echo "is in use as swap"
+  elif [[ -e ${holders[0]} ]]; then
+    echo "is in use by ${holders[0]##*/}"
+  fi
+}
+
+contents() {
+  local signatures partitions=("$2"/*/partition)
+  signatures=$(wipefs --no-act --noheadings --output TYPE "$1") || return
+  if [[ -e ${partitions[0]} ]]; then
+    echo "has partitions"
+  elif [[ -n $signatures ]]; then
+    echo "holds data (${signatures%%[[:space:]]*})"
+  elif ! cmp -s -n 4194304 "$1" /dev/zero; then
+    echo "holds data of an unknown kind"
+  fi
+}
+
+for device in "${DEVICES[@]}"; do
+  [[ -b $device ]] || continue
+  read -r major minor <<<"$(stat -L -c '0x%t 0x%T' "$device")"
+  folder=/sys/dev/block/$((major)):$((minor))
+  [[ -e $folder/size && $(<"$folder/size") != 0 ]] || continue
+  value "bytes:$device" $(($(<"$folder/size") * 512))
+  value "number:$device" "$((major)):$((minor))"
+  [[ ! -d $folder/loop ]] || value loop yes
+  result "use:$device" in_use "$device" "$folder"
+  result "contents:$device" contents "$device" "$folder" || fail "cannot read $device"
+done
+if compgen -G '/var/lib/rook/*' >/dev/null; then value rook-folder yes; fi

@@ -1,0 +1,65 @@
+//! Writing a bundle.
+
+use super::{BLOBS, Bundle, CONTENTS, CONTENTS_SUM, Contents};
+use crate::artifacts::{CachedFile, sha256_of};
+use crate::failure::{Context, Result};
+use crate::process::interrupt;
+use crate::spec::files;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+#[derive(Clone)]
+pub enum Part {
+    Text(String),
+    File(CachedFile),
+}
+
+impl Part {
+    pub fn sha256(&self) -> String {
+        match self {
+            Part::Text(text) => sha256_of(text),
+            Part::File(file) => file.sha256.clone(),
+        }
+    }
+}
+
+/// `path` appears, or is replaced, only once the new bundle has been read back.
+pub fn save(path: &Path, contents: &Contents, parts: impl IntoIterator<Item = Part>) -> Result<()> {
+    let blobs: BTreeMap<String, Part> = parts.into_iter().map(|part| (part.sha256(), part)).collect();
+    let write = |file: &File, temporary: &Path| {
+        let (mut archive, listing) = (tar::Builder::new(file), serde_json::to_string_pretty(contents)?);
+        append_text(&mut archive, CONTENTS, &listing)?;
+        append_text(&mut archive, CONTENTS_SUM, &sha256_of(&listing))?;
+        for (sha256, part) in &blobs {
+            interrupt::check().map_err(|failure| io::Error::other(failure.message))?;
+            let name = format!("{BLOBS}{sha256}");
+            match part {
+                Part::Text(text) => append_text(&mut archive, &name, text)?,
+                Part::File(CachedFile { path, .. }) => {
+                    append(&mut archive, &name, path.metadata()?.len(), File::open(path)?)?
+                }
+            }
+        }
+        archive.finish()?;
+        Bundle::open(temporary).map(drop).map_err(|failure| io::Error::other(failure.message))
+    };
+    files::write_private_with(path, write).or_fail(format!("cannot write {}", path.display()))
+}
+
+pub(super) fn append_text(archive: &mut tar::Builder<impl Write>, name: &str, text: &str) -> io::Result<()> {
+    append(archive, name, text.len() as u64, text.as_bytes())
+}
+
+pub(super) fn append(
+    archive: &mut tar::Builder<impl Write>,
+    name: &str,
+    size: u64,
+    content: impl Read,
+) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(size);
+    header.set_mode(0o644);
+    archive.append_data(&mut header, name, content)
+}

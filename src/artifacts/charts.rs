@@ -1,0 +1,169 @@
+//! Every kind of chart as one archive on this machine, so that Helm on the master needs no network and no login.
+
+use super::checksum::sha256_of;
+use super::store::{self, CachedFile};
+use super::{Cache, registry};
+use crate::failure::{Context, Failure, Result};
+use crate::spec::{ChartSource, Source, Url, Version, yaml};
+use flate2::{Compression, write::GzEncoder};
+use serde::Deserialize;
+use std::collections::HashMap;
+use std::path::Path;
+use std::{fs, io};
+
+pub const FILE_NAME: &str = "chart.tgz";
+
+pub fn fetch(cache: &Cache, source: &ChartSource) -> Result<CachedFile> {
+    // A local chart counts over a bundle's copy of it.
+    let is_here = matches!(source, ChartSource::File(Source::Local { path, .. }) if path.exists());
+    let cache = &if is_here { cache.without_bundle() } else { cache.clone() };
+    cache.file(&source.to_string(), FILE_NAME, || {
+        let read =
+            |file: CachedFile| fs::read(&file.path).or_fail(format!("cannot read {}", file.path.display()));
+        let bytes = match source {
+            ChartSource::File(Source::Local { path, .. }) => local(path)?,
+            ChartSource::File(Source::Url(url)) => cache.client.bytes(&url.to_string())?,
+            ChartSource::File(Source::Published(location)) => read(cache.published(location, is_gzip)?)?,
+            ChartSource::Registry(name) => read(registry::chart(cache, name)?)?,
+            ChartSource::Repository { url, name, version } => {
+                from_repository(cache, url, name, version.as_deref())?
+            }
+        };
+        if !is_gzip(&bytes) {
+            return Err(
+                Failure::usage(format!("{source} is not a chart")).hint("name a chart's folder, or its .tgz")
+            );
+        }
+        let path = Cache::folder().join("charts").join(sha256_of(&bytes)).join(FILE_NAME);
+        store::keep(path, |partial| store::write(partial, &bytes[..]).or_fail("cannot write to the cache"))
+    })
+}
+
+fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(&[0x1f, 0x8b])
+}
+
+fn local(path: &Path) -> Result<Vec<u8>> {
+    let read = match path.is_dir() {
+        true => fs::metadata(path.join("Chart.yaml"))
+            .map_err(|_| io::Error::other("it has no Chart.yaml"))
+            .and_then(|_| pack(path)),
+        false => fs::read(path),
+    };
+    read.or_usage(format!("cannot read the chart {}", path.display())).map_err(|failure| {
+        failure.hint("name a folder, a .tgz, a URL or oci://NAME; a repository's chart needs its repo URL")
+    })
+}
+
+/// The same files always give the same bytes, by which a second run knows that nothing has changed.
+fn pack(folder: &Path) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::default()));
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.standard_filters(false)
+        .follow_links(true)
+        .add_custom_ignore_filename(".helmignore")
+        .sort_by_file_path(Path::cmp);
+    for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
+        let path = entry.map_err(io::Error::other)?.into_path();
+        if path.is_file() {
+            let (content, mut header) = (fs::read(&path)?, tar::Header::new_gnu());
+            header.set_size(content.len() as u64);
+            header.set_mode(0o644);
+            let name = Path::new("chart").join(path.strip_prefix(folder).expect("the walk stays below it"));
+            archive.append_data(&mut header, name, &content[..])?;
+        }
+    }
+    archive.into_inner()?.finish()
+}
+
+#[derive(Deserialize)]
+struct Index {
+    entries: HashMap<String, Vec<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(default)]
+    version: String,
+    #[serde(default)]
+    urls: Vec<String>,
+    digest: Option<String>,
+}
+
+fn from_repository(cache: &Cache, repository: &Url, name: &str, version: Option<&str>) -> Result<Vec<u8>> {
+    let index: Index = yaml::typed(&cache.client.text(&format!("{repository}/index.yaml"))?)
+        .or_usage(format!("{repository} is not a chart repository"))?;
+    let entries = index.entries.get(name).into_iter().flatten();
+    let entry = match version {
+        Some(version) => entries
+            .clone()
+            .find(|entry| entry.version.trim_start_matches('v') == version.trim_start_matches('v')),
+        None => entries.clone().max_by_key(|entry| {
+            entry.version.parse::<Version>().ok().filter(|version| version.0.pre.is_empty())
+        }),
+    };
+    let Some((entry, url)) = entry.and_then(|entry| Some((entry, entry.urls.first()?))) else {
+        let hint = match entries.take(5).map(|entry| entry.version.as_str()).collect::<Vec<_>>().join(", ") {
+            none if none.is_empty() => format!(
+                "check its name{}",
+                crate::spec::did_you_mean(name, index.entries.keys().map(String::as_str))
+            ),
+            versions => format!("choose a version such as {versions}"),
+        };
+        return Err(Failure::usage(
+            format!("{repository} has no chart {name} {}", version.unwrap_or_default()).trim_end(),
+        )
+        .hint(hint));
+    };
+    let bytes = match url.strip_prefix("oci://") {
+        Some(name) => {
+            fs::read(registry::chart(cache, &name.parse().or_fail("the repository's index")?)?.path)
+                .or_fail("cannot read the cache")?
+        }
+        None => cache.client.bytes(&resolve(repository, url))?,
+    };
+    if let Some(published) =
+        entry.digest.as_deref().filter(|digest| !digest.is_empty() && !url.starts_with("oci:"))
+    {
+        store::require(published.trim_start_matches("sha256:"), sha256_of(&bytes), url)?;
+    }
+    Ok(bytes)
+}
+
+/// The repository's login goes only to the repository itself.
+fn resolve(repository: &Url, link: &str) -> String {
+    let whole = repository.to_string();
+    match link.strip_prefix(&repository.without_credentials()).filter(|rest| rest.starts_with('/')) {
+        Some(rest) => whole + rest,
+        None if link.contains("://") => link.to_owned(),
+        None if link.starts_with('/') => whole.splitn(4, '/').take(3).collect::<Vec<_>>().join("/") + link,
+        None => format!("{whole}/{link}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_resolved_and_the_login_stays_with_its_repository() {
+        let link = |text| resolve(&"https://me:pw@a.test/charts".parse().unwrap(), text);
+        assert_eq!(link("x.tgz"), "https://me:pw@a.test/charts/x.tgz");
+        assert_eq!(link("/files/x.tgz"), "https://me:pw@a.test/files/x.tgz");
+        assert_eq!(link("https://a.test/charts/x.tgz"), "https://me:pw@a.test/charts/x.tgz");
+        assert_eq!(link("https://b.test/x.tgz"), "https://b.test/x.tgz");
+    }
+
+    #[test]
+    fn a_folder_is_packed_by_its_content_alone() {
+        let packed = |extra: &str| {
+            let folder = tempfile::tempdir().unwrap();
+            for (name, text) in [("Chart.yaml", "name: a"), (".helmignore", "*.swp"), (extra, "x")] {
+                fs::write(folder.path().join(name), text).unwrap();
+            }
+            pack(folder.path()).unwrap()
+        };
+        assert_eq!(packed("a.swp"), packed("b.swp"));
+        assert_ne!(packed("a.swp"), packed("values.yaml"));
+    }
+}

@@ -1,0 +1,65 @@
+//! The cache's files on disk: each is whole, and is checked again whenever it is used.
+
+use super::checksum::{copy_and_hash, hash_file};
+use crate::failure::{Context, Failure, Result};
+use crate::process::interrupt;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Debug)]
+pub struct CachedFile {
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+/// The file at `path`. Unless a sound one is there, `make` writes it to the path it is given, and returns its checksum.
+pub fn keep(path: PathBuf, make: impl FnOnce(&Path) -> Result<String>) -> Result<CachedFile> {
+    let cannot_write = format!("cannot write {}", path.display());
+    fs::create_dir_all(path.parent().expect("it is in a folder")).or_fail(&cannot_write)?;
+    let _lock = lock(&path.with_added_extension("lock"))?;
+    let (sum_path, partial) = (path.with_added_extension("sha256"), path.with_added_extension("part"));
+    if let (Ok(sha256), Ok(actual)) = (fs::read_to_string(&sum_path), hash_file(&path))
+        && sha256 == actual
+    {
+        return Ok(CachedFile { path, sha256 });
+    }
+    let sha256 = make(&partial).inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    fs::rename(&partial, &path).and_then(|()| fs::write(&sum_path, &sha256)).or_fail(&cannot_write)?;
+    Ok(CachedFile { path, sha256 })
+}
+
+/// Private, since a chart or an image may be.
+pub fn create(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// Returns the checksum of what was written.
+pub fn write(path: &Path, content: impl Read) -> io::Result<String> {
+    copy_and_hash(content, create(path)?)
+}
+
+/// Passes a download's checksum on, if it is the published one.
+pub fn require(published: &str, received: String, what: &str) -> Result<String> {
+    if received == published {
+        return Ok(received);
+    }
+    Err(Failure::failed(format!("{what} does not match its published SHA-256"))
+        .evidence([format!("published {published}"), format!("received  {received}")])
+        .hint("the file was not used; check the mirror or proxy that served it"))
+}
+
+/// Keeps two runs from downloading one file into the same place.
+fn lock(path: &Path) -> Result<File> {
+    let file = File::create(path).or_fail(format!("cannot write {}", path.display()))?;
+    let deadline = Instant::now() + Duration::from_secs(3600);
+    while let Err(fs::TryLockError::WouldBlock) = file.try_lock() {
+        if Instant::now() > deadline {
+            return Err(Failure::timed_out(format!("another run still holds {}", path.display())));
+        }
+        interrupt::sleep(interrupt::TICK)?;
+    }
+    Ok(file)
+}

@@ -1,0 +1,93 @@
+//! What Rook reports of a CephCluster and a pool.
+
+use super::{Standing, text};
+use crate::failure::Failure;
+use serde_json::Value;
+
+pub const OPERATOR_LOG: &str = "see: kubectl -n rook-ceph logs deployment/rook-ceph-operator";
+
+/// Of either kind: whether Rook has finished with the present spec.
+pub fn reconciled(object: &Value) -> Standing {
+    let (kind, status) = (text(&object["kind"]), &object["status"]);
+    let said = status["message"].as_str().map(|message| format!(": {message}")).unwrap_or_default();
+    // It is set only after a success.
+    let is_stale = status["observedGeneration"].is_u64()
+        && status["observedGeneration"] != object["metadata"]["generation"];
+    match status["phase"].as_str().unwrap_or_default() {
+        _ if !object["metadata"]["deletionTimestamp"].is_null() => {
+            let failure = Failure::failed(format!("the {kind} is being deleted{said}"));
+            Standing::Hopeless(failure.hint("let that end, then run the same command again"))
+        }
+        "" => Standing::NotYet(format!("Rook has reported nothing of the {kind}")),
+        "Ready" if is_stale => Standing::NotYet(format!("Rook has not taken up the change to the {kind}")),
+        "Ready" => Standing::Done(()),
+        phase @ ("Failure" | "Deleting" | "DeletionIsBlocked") if kind == "CephCluster" => {
+            Standing::Hopeless(Failure::failed(format!("Rook reports {phase}{said}")).hint(OPERATOR_LOG))
+        }
+        // A pool fails while Ceph is busy, and is tried again.
+        phase => Standing::NotYet(format!("the {kind} is {phase}{said}")),
+    }
+}
+
+/// A new cluster passes through warnings and errors, so none of them ends the wait.
+pub fn health(cluster: &Value, disks: u64) -> Standing {
+    let status = &cluster["status"];
+    let osds = status["storage"]["osd"]["storeType"]
+        .as_object()
+        .map(|counts| counts.values().filter_map(Value::as_u64).sum::<u64>());
+    let details = status["ceph"]["details"].as_object().into_iter().flatten();
+    match (reconciled(cluster), status["ceph"]["health"].as_str(), osds) {
+        (Standing::Done(()), Some("HEALTH_OK"), Some(osds)) if osds < disks => {
+            Standing::NotYet(format!("Ceph uses {osds} of the {disks} disks"))
+        }
+        (Standing::Done(()), health, _) if health != Some("HEALTH_OK") => {
+            let details: String =
+                details.map(|(code, detail)| format!("; {code}: {}", text(&detail["message"]))).collect();
+            Standing::NotYet(format!("Ceph reports {}{details}", health.unwrap_or("no health")))
+        }
+        (standing, ..) => standing,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn each_status_has_its_verdict() {
+        let ok = json!({"health": "HEALTH_OK"});
+        let warning =
+            json!({"health": "HEALTH_WARN", "details": {"MON_DISK_LOW": {"message": "mon a is low"}}});
+        for (status, expected) in [
+            (Value::Null, r#"NotYet("Rook has reported nothing"#),
+            (
+                json!({"phase": "Progressing", "message": "Configuring Ceph Mons", "ceph": ok}),
+                "Progressing: Configuring",
+            ),
+            (json!({"phase": "Connecting"}), r#"NotYet("the CephCluster is Connecting"#),
+            (json!({"phase": "Connected"}), r#"NotYet("the CephCluster is Connected"#),
+            (json!({"phase": "Failure"}), "Hopeless"),
+            (json!({"phase": "Deleting"}), "Hopeless"),
+            (json!({"phase": "DeletionIsBlocked"}), "Hopeless"),
+            (json!({"phase": "Ready"}), "reports no health"),
+            (json!({"phase": "Ready", "ceph": warning}), "HEALTH_WARN; MON_DISK_LOW: mon a is low"),
+            (
+                json!({"phase": "Ready", "ceph": {"health": "HEALTH_ERR"}}),
+                r#"NotYet("Ceph reports HEALTH_ERR"#,
+            ),
+            (json!({"phase": "Ready", "ceph": ok, "observedGeneration": 1}), "not taken up"),
+            (
+                json!({"phase": "Ready", "ceph": ok, "storage": {"osd": {"storeType": {"bluestore": 1}}}}),
+                "1 of the 2",
+            ),
+            (json!({"phase": "Ready", "ceph": ok, "observedGeneration": 2}), "Done"),
+        ] {
+            let verdict = format!(
+                "{:?}",
+                health(&json!({"kind": "CephCluster", "metadata": {"generation": 2}, "status": status}), 2)
+            );
+            assert!(verdict.contains(expected), "{verdict}");
+        }
+    }
+}
