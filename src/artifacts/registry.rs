@@ -129,14 +129,13 @@ fn from_first_server<T>(
             done => return done,
         }
     }
-    let hint = match &failures[0] {
-        Failure { message, .. } if message.contains("certificate") => {
+    // That the mirror lacks a private image says nothing; the registry's own answer does.
+    let hint = match failures.iter().find(|failure| !failure.message.starts_with("cannot download")) {
+        _ if failures.iter().any(|failure| failure.message.contains("certificate")) => {
             Some("give its CA under `registries` in the cluster file".into())
         }
-        Failure { message, .. } if message.starts_with("cannot download") => {
-            Some("check the name, this machine's network, and any --registry-mirror or `registries`".into())
-        }
-        first => first.hint.clone(),
+        Some(answered) => answered.hint.clone(),
+        None => Some("check the name, this machine's network, and any --registry-mirror or `registries`".into()),
     };
     let failure = Failure::failed(format!("cannot pull {name}"))
         .evidence(failures.into_iter().map(|failure| failure.message));
