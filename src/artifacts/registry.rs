@@ -135,7 +135,9 @@ fn from_first_server<T>(
             Some("give its CA under `registries` in the cluster file".into())
         }
         Some(answered) => answered.hint.clone(),
-        None => Some("check the name, this machine's network, and any --registry-mirror or `registries`".into()),
+        None => {
+            Some("check the name, this machine's network, and any --registry-mirror or `registries`".into())
+        }
     };
     let failure = Failure::failed(format!("cannot pull {name}"))
         .evidence(failures.into_iter().map(|failure| failure.message));

@@ -7,7 +7,7 @@ use crate::spec::{did_you_mean, pattern};
 use argh::{ArgsInfo, CommandInfoWithArgs, FlagInfo, FlagInfoKind, FromArgs};
 
 const PROGRAM: &str = "k8s-cluster";
-const ALIASES: [(&str, &str); 5] = [
+pub const ALIASES: [(&str, &str); 5] = [
     ("master", "setup-master"),
     ("workers", "setup-workers"),
     ("helm", "setup-helm"),
@@ -17,9 +17,18 @@ const ALIASES: [(&str, &str); 5] = [
 /// A variable left in a shell must never confirm, or choose the target of, something destructive.
 const NEVER_FROM_ENVIRONMENT: [&str; 6] = ["--help", "--yes", "--force", "--local", "--nodes", "--device"];
 
+/// The flags that came from variables.
+#[derive(Default)]
+pub struct FromEnvironment(Vec<&'static str>);
+
+impl FromEnvironment {
+    pub fn has(&self, flag: &str) -> bool {
+        self.0.contains(&flag)
+    }
+}
+
 pub enum Parsed {
-    /// With the flags that came from the environment.
-    Command(Box<Command>, Vec<String>),
+    Command(Box<Command>, FromEnvironment),
     /// Help, or the version.
     Text(String),
 }
@@ -29,6 +38,10 @@ pub fn parse() -> Result<Parsed> {
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let (words, from_environment) = normalise(&given).inspect_err(|_| report::start(style_of(&given)))?;
     report::start(style_of(&words));
+    read(&words, from_environment)
+}
+
+pub(super) fn read(words: &[String], from_environment: FromEnvironment) -> Result<Parsed> {
     if words.first().is_some_and(|word| word == "--version" || word == "-V") {
         return Ok(Parsed::Text(format!("{PROGRAM} {}", env!("CARGO_PKG_VERSION"))));
     }
@@ -40,11 +53,8 @@ pub fn parse() -> Result<Parsed> {
             if let Some(parts) =
                 pattern!(r"(?s)^Error parsing option '(\S+)' with value '.*?': (.*)").captures(&message)
             {
-                let source = if from_environment.contains(&parts[1].to_owned()) {
-                    variable_for(&parts[1])
-                } else {
-                    parts[1].into()
-                };
+                let source =
+                    if from_environment.has(&parts[1]) { variable_for(&parts[1]) } else { parts[1].into() };
                 message = format!("{source}: {}", &parts[2]);
             }
             Err(Failure::usage(message).hint(format!("see: {PROGRAM} {} --help", words[0])))
@@ -66,7 +76,7 @@ fn style_of(words: &[String]) -> Style {
 }
 
 /// The words as argh wants them, and the flags among them that came from the environment.
-fn normalise(given: &[String]) -> Result<(Vec<String>, Vec<String>)> {
+pub(super) fn normalise(given: &[String]) -> Result<(Vec<String>, FromEnvironment)> {
     let all = Cli::get_args_info();
     let Some((first, rest)) = given.split_first() else {
         return Err(Failure::usage("no command was given").hint(format!("see: {PROGRAM} --help")));
@@ -78,10 +88,10 @@ fn normalise(given: &[String]) -> Result<(Vec<String>, Vec<String>)> {
         "-h" | "--help" | "help" => {
             return Ok((
                 rest.iter().take(1).map(|word| unalias(word)).chain(["--help".into()]).collect(),
-                Vec::new(),
+                FromEnvironment::default(),
             ));
         }
-        "-V" | "--version" => return Ok((vec![first.clone()], Vec::new())),
+        "-V" | "--version" => return Ok((vec![first.clone()], FromEnvironment::default())),
         _ => {}
     }
     let name = unalias(first);
@@ -124,7 +134,7 @@ fn normalise(given: &[String]) -> Result<(Vec<String>, Vec<String>)> {
         }
     }
     if seen.contains(&"--help") {
-        return Ok((vec![flags.swap_remove(0), "--help".into()], Vec::new()));
+        return Ok((vec![flags.swap_remove(0), "--help".into()], FromEnvironment::default()));
     }
     let from_environment = add_environment(command, &seen, &mut flags)?;
     // After `--`, a host named `help` is a host.
@@ -150,7 +160,7 @@ fn add_environment(
     command: &CommandInfoWithArgs,
     seen: &[&str],
     words: &mut Vec<String>,
-) -> Result<Vec<String>> {
+) -> Result<FromEnvironment> {
     let mut added = Vec::new();
     for flag in command
         .flags
@@ -163,9 +173,9 @@ fn add_environment(
             FlagInfoKind::Switch => words.extend(is_on(&variable, &value)?.then(|| flag.long.to_owned())),
             FlagInfoKind::Option { .. } => words.extend([flag.long.to_owned(), value]),
         }
-        added.push(flag.long.to_owned());
+        added.push(flag.long);
     }
-    Ok(added)
+    Ok(FromEnvironment(added))
 }
 
 fn variable_for(flag: &str) -> String {

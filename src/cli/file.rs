@@ -27,6 +27,13 @@ pub enum Takes {
     NoHosts,
 }
 
+/// Whether a command runs the file's hooks, and uploads its files.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hooks {
+    Run,
+    Unused,
+}
+
 impl FileFlags {
     /// The file that was named, or else the one in this folder, if there is one.
     pub fn read(&self) -> Result<Option<Inventory>> {
@@ -48,12 +55,11 @@ impl FileFlags {
         Ok(Some(file))
     }
 
-    /// `changes_hosts` is for commands that would run the file's hooks.
-    pub fn complete(&self, mut request: Request, takes: Takes, changes_hosts: bool) -> Result<Request> {
+    pub fn complete(&self, mut request: Request, takes: Takes, hooks: Hooks) -> Result<Request> {
         if let Some(file) = self.read()? {
             // An ssh option can name a command too.
             let runs_commands = !file.ssh.options.is_empty()
-                || (changes_hosts && !(file.hooks.is_empty() && file.uploads.is_empty()));
+                || (hooks == Hooks::Run && !(file.hooks.is_empty() && file.uploads.is_empty()));
             if runs_commands && self.path.is_none() {
                 return Err(Failure::usage(format!("./{DEFAULT_FILE} has hooks, files or ssh options, which a file that was only found may not use"))
                     .hint(format!("if you trust it, pass: -f {DEFAULT_FILE}")));

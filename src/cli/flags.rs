@@ -13,7 +13,7 @@ macro_rules! subcommand {
 
         #[allow(dead_code, unused_mut, reason = "a subcommand that reaches no host reads no group")]
         impl $name {
-            pub fn request(&self) -> Result<Request> {
+            fn request(&self) -> Result<Request> {
                 let mut request = Request::default();
                 $(self.$reader(&mut request)?;)*
                 Ok(request)
@@ -48,7 +48,17 @@ macro_rules! subcommand {
             connect_timeout: Duration,
         );
 
+        #[allow(dead_code, reason = "a subcommand needs one of the first two")]
         impl $name {
+            /// The request for these hosts, completed from the file.
+            fn with(&self, hosts: Vec<HostSpec>, takes: Takes, hooks: Hooks) -> Result<Request> {
+                self.file().complete(Request { hosts, ..self.request()? }, takes, hooks)
+            }
+
+            fn for_master(&self) -> Result<Request> {
+                self.with(Vec::new(), MasterOnly, Hooks::Unused)
+            }
+
             fn read_ssh(&self, request: &mut Request) -> Result<()> {
                 request.set_masters(request::masters(&self.master)?);
                 request.ssh = SshSettings {
@@ -78,7 +88,7 @@ macro_rules! subcommand {
         );
 
         impl $name {
-            pub fn file(&self) -> FileFlags {
+            fn file(&self) -> FileFlags {
                 let groups = Groups { master: self.master_group.clone(), worker: self.worker_group.clone() };
                 FileFlags { path: self.file.clone(), groups }
             }
@@ -268,7 +278,7 @@ macro_rules! subcommand {
 
         impl $name {
             /// In the order of the arguments that they replace.
-            pub fn ceph_flags(&self) -> [Option<&str>; 5] {
+            fn ceph_flags(&self) -> [Option<&str>; 5] {
                 [&self.nodes, &self.cluster_net, &self.public_net, &self.mode, &self.device].map(Option::as_deref)
             }
         }

@@ -1,9 +1,7 @@
 //! Checking flags' values, and filling a request from them.
 
 use crate::failure::{Context, Failure, Result};
-use crate::spec::{
-    Cni, HostSpec, Invitation, KubeadmOverrides, Request, Settings, did_you_mean, files, parse_hosts,
-};
+use crate::spec::{Cni, HostSpec, Invitation, KubeadmOverrides, Settings, did_you_mean, files, parse_hosts};
 use crate::steps::Blueprint;
 use crate::steps::checks::SKIPPABLE;
 use std::path::{Path, PathBuf};
@@ -79,17 +77,16 @@ pub fn validated(mut settings: Settings) -> Result<Settings> {
     Ok(settings)
 }
 
-pub fn hosts(request: Request, arguments: &[String]) -> Result<Request> {
-    Ok(Request { hosts: parse_hosts(arguments).map_err(Failure::usage)?, ..request })
+pub fn hosts(arguments: &[String]) -> Result<Vec<HostSpec>> {
+    parse_hosts(arguments).map_err(Failure::usage)
 }
 
-pub fn workers(request: Request, arguments: &[String]) -> Result<Request> {
-    match std::env::var("K8S_CLUSTER_WORKERS")
-        .ok()
-        .filter(|list| arguments.is_empty() && !list.trim().is_empty())
-    {
-        Some(list) => Ok(Request { hosts: parse_hosts(&[list]).or_usage("K8S_CLUSTER_WORKERS")?, ..request }),
-        None => hosts(request, arguments),
+pub fn workers(arguments: &[String]) -> Result<Vec<HostSpec>> {
+    match std::env::var("K8S_CLUSTER_WORKERS") {
+        Ok(list) if arguments.is_empty() && !list.trim().is_empty() => {
+            parse_hosts(&[list]).or_usage("K8S_CLUSTER_WORKERS")
+        }
+        _ => hosts(arguments),
     }
 }
 

@@ -1,8 +1,8 @@
 //! The arguments of `demo`, `setup-ceph` and `bundle`.
 
-use super::definitions::{Bundle, Demo};
+use super::definitions::Demo;
 use super::request;
-use crate::commands::bundle::Choices;
+use crate::artifacts::Architecture;
 use crate::failure::{Context, Failure, Result};
 use crate::spec::{Ceph, Chart, ChartSource, Device, parse_hosts};
 use std::collections::BTreeSet;
@@ -72,17 +72,11 @@ pub fn ceph(words: &[String], flags: [Option<&str>; 5]) -> Result<Ceph> {
     Ok(ceph)
 }
 
-pub fn choices(flags: &Bundle) -> Result<Choices> {
-    let mut names: Vec<&str> = flags.arch.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
+pub fn architectures(lists: &[String]) -> Result<Vec<Architecture>> {
+    let mut names: Vec<&str> = lists.iter().flat_map(|list| list.split(',')).map(str::trim).collect();
     if names.is_empty() {
         names.push(std::env::consts::ARCH);
     }
-    let architectures: BTreeSet<_> =
-        names.into_iter().map(|name| name.parse().or_usage("--arch")).collect::<Result<_>>()?;
-    Ok(Choices {
-        architectures: architectures.into_iter().collect(),
-        extra_images: flags.image.clone(),
-        ceph: flags.ceph,
-        old_libc: flags.old_libc,
-    })
+    let parsed = names.into_iter().map(|name| name.parse().or_usage("--arch"));
+    parsed.collect::<Result<BTreeSet<_>>>().map(Vec::from_iter)
 }
