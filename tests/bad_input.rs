@@ -48,6 +48,7 @@ fn each_mistake_is_named() {
         ("demo start oci://charts.test/web --master m", "needs a version"),
         ("demo start --values range.yaml --master m", "need a CHART"),
         ("helm --master m --helm-version 3.21.4", "choose a version 4"),
+        ("backup --master m -o -", "cannot go to stdout"),
         ("bundle -o b --arch riscv64", "is not amd64 or arm64"),
         ("bundle -o b --image UPPER", "is not an image"),
         ("up --master m --bundle missing.bundle", "cannot read the bundle"),

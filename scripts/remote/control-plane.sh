@@ -21,15 +21,10 @@ put_back() {
 }
 
 # The kubelet names a static pod's log folder after its manifest, and starts it only once the old pod is gone.
-newest_log() {
-  # shellcheck disable=SC2012 # the names are the kubelet's
-  ls -t /var/log/pods/kube-system_"$COMPONENT"-*/"$COMPONENT"/*.log 2>/dev/null | sed -n 1p || true
-}
-
 await_new_pod() {
   local log deadline=$((SECONDS + 180))
   while ((SECONDS < deadline)); do
-    log=$(newest_log)
+    log=$(newest_log "$COMPONENT")
     if [[ -n $log && ${log%/*} != "${old_log%/*}" ]]; then
       if is_healthy "$COMPONENT"; then return; fi
       [[ ${log##*/} == [01].log ]] || break
@@ -46,7 +41,7 @@ run_phase() {
     fail "kubeadm rejects the new configuration" "mend the file given with --kubeadm-config"
 }
 
-old_log=$(newest_log)
+old_log=$(newest_log "$COMPONENT")
 trap put_back EXIT
 if [[ -n $NEW_NAMES ]]; then
   # The API server loads a new certificate by itself.

@@ -27,8 +27,7 @@ decisive_lines() {
   for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
     [[ -e /etc/kubernetes/manifests/$component.yaml ]] || continue
     if is_running "$component" && (($(restarts_of "$component") < 2)); then continue; fi
-    # shellcheck disable=SC2012 # the names are the kubelet's
-    log=$(ls -t /var/log/pods/kube-system_"$component"-*/"$component"/*.log 2>/dev/null | head -n 1)
+    log=$(newest_log "$component")
     if [[ -z $log ]]; then
       echo "$component never started"
     else

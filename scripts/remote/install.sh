@@ -14,8 +14,7 @@ install_component() {
   local stamp=$STATE/installed/$1 program target
   local -a targets=()
   mv "$INCOMING/$3" "$file"
-  [[ ! -L $file && $(sha256sum <"$file") == "$sum "* ]] ||
-    fail "$3 was damaged on its way to the host" "check the host's disk space, then run the same command again"
+  require_sum "$file" "$sum"
   mkdir "$from"
   case $component in
     containerd) tar -xzf "$file" -C "$from" --strip-components=1 ;;

@@ -29,6 +29,12 @@ clear_the_way() {
     rm -rf /var/log/pods/kube-system_*
   fi
   if [[ -e $STATE/own-files.tar ]]; then tar -xpPf "$STATE/own-files.tar" && rm "$STATE/own-files.tar"; fi
+  # containerd would give the first pods addresses from these, before the pod network is there.
+  for file in /etc/cni/net.d/*; do
+    [[ $file == *@(podman|nerdctl)*.@(conf|conflist|json) ]] || continue
+    mv "$file" "$file.k8s-cluster-off"
+    warn "renamed $file, which pods would have used; reset puts it back"
+  done
   # Such as a CA or static pods of the user's own, which must outlive a failed attempt.
   find /etc/kubernetes/{pki,manifests} /var/lib/kubelet /etc/cni/net.d -xdev ! -type d -print0 \
     >"$STATE/own-files" 2>/dev/null || true

@@ -27,12 +27,15 @@ revoke_tokens() {
     rm -f "$TOKENS"
 }
 
+# knock ADDRESS PORT [SECONDS]
+# shellcheck disable=SC2016
+knock() { within "${3:-3}" bash -c ': >"/dev/tcp/$0/$1"' "$1" "$2"; }
+
 # require_api_port ADDRESS PORT: fails in seconds where kubeadm would try for five minutes.
 require_api_port() {
   local attempt reason
   for attempt in 1 2 3; do
-    # shellcheck disable=SC2016
-    if reason=$(within 3 bash -c ': >"/dev/tcp/$0/$1"' "$1" "$2" 2>&1); then return; fi
+    if reason=$(knock "$1" "$2" 2>&1); then return; fi
     ((attempt == 3)) || sleep 1
   done
   reason=${reason##*: }
@@ -103,6 +106,15 @@ back_up() {
   echo "kept the old $1 as $copy"
 }
 
+# Not `install -D`: some versions of uutils replace a linked folder, such as /sbin, with an empty one.
+make_folder_for() { mkdir -p "${1%/*}/"; }
+
+# require_sum FILE SHA256
+require_sum() {
+  [[ ! -L $1 && $(sha256sum <"$1") == "$2 "* ]] ||
+    fail "${1##*/} was damaged on its way to the host" "check the host's disk space, then run the same command again"
+}
+
 # Writes the step's files; an empty mode removes one. A changed file flags its service for a restart.
 write_files() {
   local index path mode
@@ -115,7 +127,8 @@ write_files() {
     if [[ -z $mode ]]; then
       rm "$path"
     else
-      install -D -m "$mode" /dev/null "$path.new~"
+      make_folder_for "$path"
+      install -m "$mode" /dev/null "$path.new~"
       printf '%s' "${FILE_TEXTS[index]}" >"$path.new~"
       sync "$path.new~"
       mv "$path.new~" "$path"
@@ -131,6 +144,11 @@ restarts_of() {
     if [[ $log =~ ^[0-9]+$ ]] && ((log > highest)); then highest=$log; fi
   done
   echo "$highest"
+}
+
+newest_log() {
+  # shellcheck disable=SC2012 # the names are the kubelet's
+  ls -t /var/log/pods/kube-system_"$1"-*/"$1"/*.log 2>/dev/null | sed -n 1p || true
 }
 
 is_running() { grep -qsx "${1:0:15}" /proc/[0-9]*/comm; }

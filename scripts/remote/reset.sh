@@ -9,5 +9,11 @@ if grep -qs '^# Registry logins' /etc/containerd/config.toml; then
   set_flag restart-containerd
   sed -i '/^# Registry logins/,$d' /etc/containerd/config.toml
 fi
+for file in "$STATE"/backup/*/etc/containerd/config.toml; do
+  [[ ! -e $file ]] || sed -i '/^# Registry logins/,$d' "$file"
+done
+for file in /etc/cni/net.d/*.k8s-cluster-off; do
+  [[ ! -e $file ]] || mv "$file" "${file%.*}"
+done
 rm -f "$STATE"/own-files*
 systemctl -q disable kubelet 2>/dev/null || true

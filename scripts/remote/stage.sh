@@ -9,7 +9,6 @@ cd "$STATE/staged" || exit
 for index in "${!FILES[@]}"; do
   file=${FILES[index]}
   mv "$INCOMING/$file" .
-  [[ ! -L $file && $(sha256sum <"$file") == "${SUMS[index]} "* ]] ||
-    fail "$file was damaged on its way to the host" "check the host's disk space, then run the same command again"
+  require_sum "$file" "${SUMS[index]}"
   chmod 700 "$file"
 done

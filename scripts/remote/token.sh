@@ -2,7 +2,7 @@
 # Creates a join token, or with no SECRET deletes it. Listed tokens are also deleted when the session ends.
 declare -g TOKENS TOKEN_ID SECRET
 
-[[ -z $TOKEN_ID ]] || echo "$TOKEN_ID" >>"$TOKENS"
+echo "$TOKEN_ID" >>"$TOKENS"
 for _ in 1 2 3; do
   if [[ -z $SECRET ]]; then
     if revoke_tokens; then exit; fi

@@ -3,6 +3,9 @@
 declare -g STATE INCOMING CLUSTER_CONFIG NODE_NAME ADDRESS SNAPSHOT FILES
 
 image=$(printf '%s' "$CLUSTER_CONFIG" | kubeadm config images list --config /dev/stdin | grep -E '/etcd[:@]')
+# An image that needs a login has not been pulled yet.
+grep -qxF "$image" <<<"$(ctr -n k8s.io images check --quiet)" ||
+  printf '%s' "$CLUSTER_CONFIG" | kubeadm config images pull --config /dev/stdin || fail "cannot pull the image $image"
 work=$STATE/restoring
 rm -rf "$work"
 install -d -m 700 "$work"

@@ -3,7 +3,8 @@
 declare -g INCOMING NAME SUM TARGET MODE OWNER
 
 [[ ! -d $TARGET ]] || fail "$TARGET is a folder" "give the file's own path as its \`to\`"
-install -D -m 600 "$INCOMING/$NAME" "$TARGET.new~"
+make_folder_for "$TARGET"
+install -m 600 "$INCOMING/$NAME" "$TARGET.new~"
 trap 'rm -rf "$INCOMING" "$TARGET.new~"' EXIT
 [[ $(sha256sum <"$TARGET.new~") == "$SUM "* ]] || fail "$NAME changed, or was damaged, on its way to the host"
 [[ $OWNER == *:* ]] || OWNER+=: # the user's own group

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex};
 pub struct Cache {
     pub bundle: Option<&'static Bundle>,
     pub(super) client: Client,
-    pub(super) proxy: Option<Url>,
+    pub(super) proxy: Option<ureq::Proxy>,
     pub(super) registry_mirror: Option<Url>,
     pub(super) registries: Vec<Registry>,
     mirror: Option<Url>,
@@ -25,11 +25,12 @@ pub struct Cache {
 
 impl Cache {
     pub fn new(request: &Request, settings: &Settings) -> Result<Cache> {
-        let [mirror, registry_mirror, proxy] =
-            [&settings.mirror, &settings.registry_mirror, &settings.proxy].map(|url| url.clone()?.0);
+        let [mirror, registry_mirror] =
+            [&settings.mirror, &settings.registry_mirror].map(|url| url.clone()?.0);
+        let proxy = http::proxy(settings)?;
         Ok(Cache {
             bundle: Bundle::of_run(&request.options)?,
-            client: Client::new(proxy.as_ref(), None)?,
+            client: Client::new(proxy.as_ref(), None),
             registries: request.registries.clone().unwrap_or_default(),
             served: Arc::default(),
             proxy,
@@ -102,12 +103,12 @@ impl Cache {
         let name = source.to_string();
         let text = match (source, self.bundle) {
             (Source::Local { path, .. }, bundle) if path.exists() || bundle.is_none() => {
-                files::read_text(path).map_err(Failure::usage)?
+                files::read_long_text(path).map_err(Failure::usage)?
             }
             (Source::Url(url), None) => self.client.text(&url.to_string())?,
             (Source::Published(location), None) => {
                 let file = self.published(location, |bytes| bytes.windows(5).any(|word| word == b"kind:"))?;
-                std::fs::read_to_string(&file.path).or_fail(format!("cannot read {}", file.path.display()))?
+                String::from_utf8_lossy(&file.read()?).into_owned()
             }
             (_, bundle) => bundle.expect("the other cases are above").text(&name)?,
         };

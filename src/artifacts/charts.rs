@@ -18,13 +18,11 @@ pub fn fetch(cache: &Cache, source: &ChartSource) -> Result<CachedFile> {
     let is_here = matches!(source, ChartSource::File(Source::Local { path, .. }) if path.exists());
     let cache = &if is_here { cache.without_bundle() } else { cache.clone() };
     cache.file(&source.to_string(), FILE_NAME, || {
-        let read =
-            |file: CachedFile| fs::read(&file.path).or_fail(format!("cannot read {}", file.path.display()));
         let bytes = match source {
             ChartSource::File(Source::Local { path, .. }) => local(path)?,
             ChartSource::File(Source::Url(url)) => cache.client.bytes(&url.to_string())?,
-            ChartSource::File(Source::Published(location)) => read(cache.published(location, is_gzip)?)?,
-            ChartSource::Registry(name) => read(registry::chart(cache, name)?)?,
+            ChartSource::File(Source::Published(location)) => cache.published(location, is_gzip)?.read()?,
+            ChartSource::Registry(name) => registry::chart(cache, name)?.read()?,
             ChartSource::Repository { url, name, version } => {
                 from_repository(cache, url, name, version.as_deref())?
             }
@@ -66,11 +64,9 @@ fn pack(folder: &Path) -> io::Result<Vec<u8>> {
     for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
         let path = entry.map_err(io::Error::other)?.into_path();
         if path.is_file() {
-            let (content, mut header) = (fs::read(&path)?, tar::Header::new_gnu());
-            header.set_size(content.len() as u64);
-            header.set_mode(0o644);
+            let content = fs::read(&path)?;
             let name = Path::new("chart").join(path.strip_prefix(folder).expect("the walk stays below it"));
-            archive.append_data(&mut header, name, &content[..])?;
+            store::append(&mut archive, name, content.len() as u64, &content[..])?;
         }
     }
     archive.into_inner()?.finish()
@@ -98,7 +94,8 @@ fn from_repository(cache: &Cache, repository: &Url, name: &str, version: Option<
         Some(version) => entries
             .clone()
             .find(|entry| entry.version.trim_start_matches('v') == version.trim_start_matches('v')),
-        None => entries.clone().max_by_key(|entry| {
+        // Of pre-releases alone, the first listed is the newest.
+        None => entries.clone().rev().max_by_key(|entry| {
             entry.version.parse::<Version>().ok().filter(|version| version.0.pre.is_empty())
         }),
     };
@@ -116,10 +113,7 @@ fn from_repository(cache: &Cache, repository: &Url, name: &str, version: Option<
         .hint(hint));
     };
     let bytes = match url.strip_prefix("oci://") {
-        Some(name) => {
-            fs::read(registry::chart(cache, &name.parse().or_fail("the repository's index")?)?.path)
-                .or_fail("cannot read the cache")?
-        }
+        Some(name) => registry::chart(cache, &name.parse().or_fail("the repository's index")?)?.read()?,
         None => cache.client.bytes(&resolve(repository, url))?,
     };
     if let Some(published) =

@@ -4,14 +4,14 @@ use super::store;
 use crate::failure::{Context, Failure, Result};
 use crate::process::interrupt;
 use crate::report;
-use crate::spec::Url;
+use crate::spec::{Optional, Settings};
 use std::io;
 use std::path::Path;
 use std::time::Duration;
 use ureq::config::RedirectAuthHeaders;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::typestate::WithoutBody;
-use ureq::{Body, RequestBuilder};
+use ureq::{Body, Proxy, RequestBuilder};
 
 const ATTEMPTS: u32 = 3;
 /// For what is read into memory. A large chart repository's index is a fifth of it.
@@ -30,10 +30,10 @@ pub struct Client(ureq::Agent);
 
 impl Client {
     /// `authority` is a private CA, as PEM, to trust besides the system's.
-    pub fn new(proxy: Option<&Url>, authority: Option<&str>) -> Result<Client> {
+    pub fn new(proxy: Option<&Proxy>, authority: Option<&str>) -> Client {
         let stall = Some(Duration::from_secs(30));
         let roots = authority.map_or(RootCerts::PlatformVerifier, system_roots_and);
-        let mut config = ureq::Agent::config_builder()
+        let config = ureq::Agent::config_builder()
             .tls_config(TlsConfig::builder().root_certs(roots).build())
             .user_agent(concat!("k8s-cluster/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
@@ -42,11 +42,9 @@ impl Client {
             .timeout_connect(Some(Duration::from_secs(10)))
             .timeout_per_read(stall)
             .timeout_per_write(stall)
-            .timeout_global(Some(Duration::from_secs(3600)));
-        if let Some(proxy) = proxy {
-            config = config.proxy(Some(ureq::Proxy::new(&proxy.to_string()).or_usage("--proxy")?));
-        }
-        Ok(Client(config.build().into()))
+            .timeout_global(Some(Duration::from_secs(3600)))
+            .proxy(proxy.cloned());
+        Client(config.build().into())
     }
 
     /// Fetches `url` and hands the body to `read`. A passing fault in either is tried again.
@@ -106,6 +104,19 @@ impl Client {
     }
 }
 
+/// `--proxy` with `--no-proxy`, or else this machine's variables.
+pub fn proxy(settings: &Settings) -> Result<Option<Proxy>> {
+    let Some(Optional(asked)) = &settings.proxy else { return Ok(Proxy::try_from_env()) };
+    let Some(url) = asked else { return Ok(None) };
+    let given = Proxy::new(&url.to_string()).or_usage("--proxy")?;
+    let mut proxy = Proxy::builder(given.protocol()).host(given.host()).port(given.port());
+    if let Some(user) = given.username() {
+        proxy = proxy.username(user).password(given.password().unwrap_or_default());
+    }
+    let direct = settings.no_proxy.iter().flat_map(|list| list.split(','));
+    direct.fold(proxy, |proxy, name| proxy.no_proxy(name.trim())).build().map(Some).or_usage("--proxy")
+}
+
 pub fn whole(body: &mut Body) -> io::Result<Vec<u8>> {
     body.with_config().limit(MOST_BYTES).read_to_vec().map_err(ureq::Error::into_io)
 }
@@ -123,4 +134,22 @@ fn system_roots_and(pem: &str) -> RootCerts {
         _ => None,
     });
     system.iter().map(|der| Certificate::from_der(der).to_owned()).chain(own).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_proxy_keeps_its_login_and_leaves_out_what_was_named() {
+        let chosen = |text: &str| {
+            let no_proxy = Some("a.test, mirror.test".into());
+            proxy(&Settings { proxy: text.parse().ok(), no_proxy, ..Default::default() }).unwrap()
+        };
+        let proxy = chosen("http://me:pw@proxy.test:3128").unwrap();
+        assert_eq!((proxy.host(), proxy.port(), proxy.password()), ("proxy.test", 3128, Some("pw")));
+        let is_direct = |url: &str| proxy.is_no_proxy(&url.parse().unwrap());
+        assert!(is_direct("http://mirror.test/x") && !is_direct("http://other.test/x"));
+        assert!(chosen("none").is_none());
+    }
 }

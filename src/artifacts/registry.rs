@@ -78,7 +78,7 @@ pub fn image(cache: &Cache, name: &ImageName, architectures: &[Architecture]) ->
             let config =
                 manifest.config.as_ref().ok_or_else(|| Failure::failed("it is no OCI or Docker v2 image"))?;
             let config = repository.blob(config)?;
-            let described = std::fs::read(&config.path).or_fail("cannot read its configuration")?;
+            let described = config.read()?;
             if document.manifests.is_none()
                 && !is_for(&serde_json::from_slice(&described).unwrap_or_default())
             {
@@ -120,7 +120,7 @@ fn from_first_server<T>(
     let mut failures = Vec::new();
     for (url, settings, is_mirror) in mirror.into_iter().chain([(own_url, own, false)]) {
         let client =
-            Client::new(cache.proxy.as_ref(), settings.and_then(|registry| registry.authority.as_deref()))?;
+            Client::new(cache.proxy.as_ref(), settings.and_then(|registry| registry.authority.as_deref()));
         let login =
             settings.and_then(|registry| registry.login.as_ref()).map(|login| format!("Basic {login}"));
         let url = format!("{}/v2/{}", url.trim_end_matches("/v2"), name.repository);

@@ -4,7 +4,7 @@ use super::checksum::{copy_and_hash, hash_file};
 use crate::failure::{Context, Failure, Result};
 use crate::process::interrupt;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -13,6 +13,12 @@ use std::time::{Duration, Instant};
 pub struct CachedFile {
     pub path: PathBuf,
     pub sha256: String,
+}
+
+impl CachedFile {
+    pub fn read(&self) -> Result<Vec<u8>> {
+        fs::read(&self.path).or_fail(format!("cannot read {}", self.path.display()))
+    }
 }
 
 /// The file at `path`. Unless a sound one is there, `make` writes it to the path it is given, and returns its checksum.
@@ -39,6 +45,23 @@ pub fn create(path: &Path) -> io::Result<File> {
 /// Returns the checksum of what was written.
 pub fn write(path: &Path, content: impl Read) -> io::Result<String> {
     copy_and_hash(content, create(path)?)
+}
+
+pub fn append_text(archive: &mut tar::Builder<impl Write>, name: &str, text: &str) -> io::Result<()> {
+    append(archive, name, text.len() as u64, text.as_bytes())
+}
+
+/// With no owner or time, so that the same content always gives the same bytes.
+pub fn append(
+    archive: &mut tar::Builder<impl Write>,
+    name: impl AsRef<Path>,
+    size: u64,
+    content: impl Read,
+) -> io::Result<()> {
+    let mut header = tar::Header::new_gnu();
+    header.set_size(size);
+    header.set_mode(0o644);
+    archive.append_data(&mut header, name, content)
 }
 
 /// Passes a download's checksum on, if it is the published one.

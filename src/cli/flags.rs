@@ -109,7 +109,7 @@ macro_rules! subcommand {
         }
     };
     (@ $attributes:tt $name:ident [settings $($group:ident)*] [$($reader:ident)*] $($field:tt)*) => {
-        subcommand!(@ $attributes $name [sources $($group)*] [$($reader)* read_settings] $($field)*
+        subcommand!(@ $attributes $name [programs helm $($group)*] [$($reader)* read_settings] $($field)*
             /// such as 1.36.4, or 1.36 for its newest patch (default: 1.36, or the cluster's)
             #[argh(option, arg_name = "VERSION")]
             kubernetes_version: Option<VersionRequest>,
@@ -187,6 +187,20 @@ macro_rules! subcommand {
             /// more names and ranges that bypass the proxy, with commas
             #[argh(option, arg_name = "LIST")]
             no_proxy: Option<String>,
+        );
+
+        impl $name {
+            fn read_sources(&self, Request { settings, .. }: &mut Request) -> Result<()> {
+                settings.mirror = self.mirror.clone();
+                settings.registry_mirror = self.registry_mirror.clone();
+                settings.proxy = self.proxy.clone();
+                settings.no_proxy = self.no_proxy.clone();
+                Ok(())
+            }
+        }
+    };
+    (@ $attributes:tt $name:ident [programs $($group:ident)*] [$($reader:ident)*] $($field:tt)*) => {
+        subcommand!(@ $attributes $name [sources $($group)*] [$($reader)* read_programs] $($field)*
             /// the containerd to install
             #[argh(option, arg_name = "VERSION")]
             containerd_version: Option<Version>,
@@ -199,22 +213,42 @@ macro_rules! subcommand {
             /// the crictl to install, or `none`
             #[argh(option, arg_name = "VERSION")]
             crictl_version: Option<Optional<Version>>,
+        );
+
+        impl $name {
+            fn read_programs(&self, Request { settings, .. }: &mut Request) -> Result<()> {
+                settings.containerd_version = self.containerd_version.clone();
+                settings.runc_version = self.runc_version.clone();
+                settings.cni_plugins_version = self.cni_plugins_version.clone();
+                settings.crictl_version = self.crictl_version.clone();
+                Ok(())
+            }
+        }
+    };
+    (@ $attributes:tt $name:ident [helm $($group:ident)*] [$($reader:ident)*] $($field:tt)*) => {
+        subcommand!(@ $attributes $name [$($group)*] [$($reader)* read_helm] $($field)*
             /// the Helm to install, of version 4
             #[argh(option, arg_name = "VERSION")]
             helm_version: Option<Version>,
         );
 
         impl $name {
-            fn read_sources(&self, Request { settings, .. }: &mut Request) -> Result<()> {
-                settings.containerd_version = self.containerd_version.clone();
-                settings.runc_version = self.runc_version.clone();
-                settings.cni_plugins_version = self.cni_plugins_version.clone();
-                settings.crictl_version = self.crictl_version.clone();
-                settings.mirror = self.mirror.clone();
-                settings.registry_mirror = self.registry_mirror.clone();
-                settings.proxy = self.proxy.clone();
-                settings.no_proxy = self.no_proxy.clone();
+            fn read_helm(&self, Request { settings, .. }: &mut Request) -> Result<()> {
                 settings.helm_version = self.helm_version.clone();
+                Ok(())
+            }
+        }
+    };
+    (@ $attributes:tt $name:ident [parallel $($group:ident)*] [$($reader:ident)*] $($field:tt)*) => {
+        subcommand!(@ $attributes $name [$($group)*] [$($reader)* read_parallel] $($field)*
+            /// how many hosts to work on at once (default: 32)
+            #[argh(option, arg_name = "N", default = "32", from_str_fn(request::count))]
+            parallel: usize,
+        );
+
+        impl $name {
+            fn read_parallel(&self, Request { options, .. }: &mut Request) -> Result<()> {
+                options.parallel = self.parallel;
                 Ok(())
             }
         }
@@ -308,14 +342,11 @@ macro_rules! subcommand {
             /// do not ask for confirmation
             #[argh(switch, short = 'y')]
             yes: bool,
-            /// how many hosts to work on at once (default: 32)
-            #[argh(option, arg_name = "N", default = "32", from_str_fn(request::count))]
-            parallel: usize,
         );
 
         impl $name {
             fn read_changing(&self, Request { options, .. }: &mut Request) -> Result<()> {
-                (options.yes, options.parallel) = (self.yes, self.parallel);
+                options.yes = self.yes;
                 Ok(())
             }
         }

@@ -28,6 +28,16 @@ pub fn path(given: &Option<PathBuf>) -> Option<PathBuf> {
         .map(|path| if path == Path::new("-") { path.clone() } else { files::resolve(path, Path::new(".")) })
 }
 
+/// For an archive, which is read back before it gets its name.
+pub fn archive_path(given: Option<&Path>) -> Result<Option<PathBuf>> {
+    match given {
+        Some(path) if path == Path::new("-") => {
+            Err(Failure::usage("an archive cannot go to stdout").hint("name a file"))
+        }
+        path => Ok(path.map(|path| files::resolve(path, Path::new(".")))),
+    }
+}
+
 pub fn existing_file(flag: &str, given: &Option<PathBuf>) -> Result<Option<PathBuf>> {
     let Some(path) = path(given) else { return Ok(None) };
     std::fs::File::open(&path).or_usage(format!("{flag}: cannot read {}", path.display()))?;

@@ -73,7 +73,7 @@ fn await_page(Site { installer, .. }: &Site, port: u64) -> Result<()> {
     let (api, address) = (installer.api(), installer.master.machine.address);
     let waited = rollout::until(api, "the demo's page", installer.request.options.timeout, || {
         Ok(match api.host.run(demo::fetch(address, port))?.text("page").contains(demo::GREETING) {
-            true => Standing::Done(()),
+            true => Standing::Done,
             false => Standing::NotYet(format!(
                 "its pod runs, but the master gets no page from {address} port {port}"
             )),

@@ -23,7 +23,8 @@ pub fn run(request: &Request, output: Option<&Path>, merge: bool) -> Result<Summ
     let config = credentials.added_to(&kubeconfig::parse("").or_fail("an empty kubeconfig")?, &name);
     master.settle(Ok(""));
 
-    let summary = Summary::of(vec![master.outcome()]);
+    let (summary, output) =
+        (Summary::of(vec![master.outcome()]), output.filter(|path| *path != Path::new("-")));
     if merge {
         return merge_into(
             request,

@@ -143,9 +143,7 @@ impl Removal<'_> {
             return Ok(());
         }
         let mut members = Members::read(api.host)?;
-        leavers.sort_by_key(|leaver| {
-            members.0.iter().any(|member| member.name == leaver.name && member.healthy)
-        });
+        leavers.sort_by_key(|leaver| members.is_healthy(&leaver.name));
         for leaver in leavers.iter_mut().filter(|leaver| may_have_member(leaver)) {
             let address = leaver
                 .node

@@ -42,7 +42,7 @@ fn renew_all(request: &Request, access: &Arc<Access>, hosts: &mut Vec<Host>) -> 
     };
     let mut left: Vec<&NodeView> = cluster.nodes.iter().filter(is_left).collect();
     // A sick member goes first: if it stays sick, the healthy ones are not restarted.
-    left.sort_by_key(|node| members.0.iter().any(|member| member.name == node.name && member.healthy));
+    left.sort_by_key(|node| members.is_healthy(&node.name));
     let reached = fleet::each(&left, usize::MAX, |node| {
         unnamed::reach(request, access, node, cluster.record.as_ref(), &authority)
     });

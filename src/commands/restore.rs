@@ -145,8 +145,7 @@ fn masters_left_out(manifest: &Manifest, nodes: &[Node]) -> Result<Vec<Finding>>
     known.extend(members.filter_map(|member| Some((member.address?, member.name))));
     known.retain(|address, _| nodes.iter().all(|node| node.machine.address != *address));
 
-    let script =
-        r#"if within 3 bash -c ': >"/dev/tcp/$0/2380"' "$ADDRESS" 2>/dev/null; then value alive yes; fi"#;
+    let script = r#"if knock "$ADDRESS" 2380 2>/dev/null; then value alive yes; fi"#;
     let mut findings = Vec::new();
     for (Node { host, .. }, (address, name)) in nodes.iter().take(1).cycle().zip(known) {
         if host.run(Step::reads("look for other masters", script).text("ADDRESS", address))?.has("alive") {

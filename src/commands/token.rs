@@ -19,7 +19,7 @@ pub fn run(request: &Request, ttl: Duration) -> Result<Summary> {
     let master = Host::new(request.master(), &Access::new(request)?);
     let credentials = master::credentials(&master)?;
     let cluster = master::read_cluster(&master, request.options.timeout)?;
-    let blueprint = Blueprint::of_cluster(&Default::default(), &cluster)?;
+    let blueprint = Blueprint::of_cluster(&cluster)?;
 
     let (token, expires) = (Token::random(), probe(&master, false)?.now() + ttl);
     let (name, port) = credentials.endpoint();

@@ -31,6 +31,10 @@ impl Members {
         Ok(Members::of(&json("members"), &json("health")))
     }
 
+    pub fn is_healthy(&self, name: &str) -> bool {
+        self.0.iter().any(|member| member.name == name && member.healthy)
+    }
+
     fn of(list: &Value, health: &Value) -> Members {
         let member = |member: &Value| Member {
             id: format!("{:x}", member["ID"].as_u64().unwrap_or_default()),

@@ -27,8 +27,8 @@ use serde_json::Value;
 
 /// What one look at an object shows.
 #[derive(Debug)]
-pub enum Standing<T = ()> {
-    Done(T),
+pub enum Standing {
+    Done,
     NotYet(String),
     /// Waiting will not help.
     Hopeless(Failure),

@@ -4,7 +4,7 @@ use super::{Standing, text};
 use crate::failure::Failure;
 use serde_json::Value;
 
-pub const OPERATOR_LOG: &str = "see: kubectl -n rook-ceph logs deployment/rook-ceph-operator";
+const OPERATOR_LOG: &str = "see: kubectl -n rook-ceph logs deployment/rook-ceph-operator";
 
 /// Of either kind: whether Rook has finished with the present spec.
 pub fn reconciled(object: &Value) -> Standing {
@@ -20,7 +20,7 @@ pub fn reconciled(object: &Value) -> Standing {
         }
         "" => Standing::NotYet(format!("Rook has reported nothing of the {kind}")),
         "Ready" if is_stale => Standing::NotYet(format!("Rook has not taken up the change to the {kind}")),
-        "Ready" => Standing::Done(()),
+        "Ready" => Standing::Done,
         phase @ ("Failure" | "Deleting" | "DeletionIsBlocked") if kind == "CephCluster" => {
             Standing::Hopeless(Failure::failed(format!("Rook reports {phase}{said}")).hint(OPERATOR_LOG))
         }
@@ -37,10 +37,10 @@ pub fn health(cluster: &Value, disks: u64) -> Standing {
         .map(|counts| counts.values().filter_map(Value::as_u64).sum::<u64>());
     let details = status["ceph"]["details"].as_object().into_iter().flatten();
     match (reconciled(cluster), status["ceph"]["health"].as_str(), osds) {
-        (Standing::Done(()), Some("HEALTH_OK"), Some(osds)) if osds < disks => {
+        (Standing::Done, Some("HEALTH_OK"), Some(osds)) if osds < disks => {
             Standing::NotYet(format!("Ceph uses {osds} of the {disks} disks"))
         }
-        (Standing::Done(()), health, _) if health != Some("HEALTH_OK") => {
+        (Standing::Done, health, _) if health != Some("HEALTH_OK") => {
             let details: String =
                 details.map(|(code, detail)| format!("; {code}: {}", text(&detail["message"]))).collect();
             Standing::NotYet(format!("Ceph reports {}{details}", health.unwrap_or("no health")))

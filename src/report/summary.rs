@@ -67,7 +67,7 @@ impl Summary {
                     known.steps.extend(host.steps);
                     if let Some(failure) = host.error {
                         known.fail(failure);
-                    } else if host.outcome == "changed" {
+                    } else if known.error.is_none() && matches!(host.outcome, "changed" | "planned") {
                         known.outcome = host.outcome;
                     }
                 }

@@ -38,6 +38,12 @@ pub fn read_text(path: &Path) -> Result<String, String> {
     decode(&bytes).map_err(cannot)
 }
 
+/// The same with no limit, for manifests.
+pub fn read_long_text(path: &Path) -> Result<String, String> {
+    let text = fs::read(path).map_err(|error| error.to_string()).and_then(|bytes| decode(&bytes));
+    text.map_err(|reason| format!("cannot read {}: {reason}", path.display()))
+}
+
 fn decode(bytes: &[u8]) -> Result<String, String> {
     // A byte-order mark overrides this guess, which rests on the first character being ASCII.
     let guess: &'static Encoding = match bytes {

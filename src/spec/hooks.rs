@@ -1,11 +1,9 @@
 //! The user's own commands and files for hosts.
 
-use serde::Deserialize;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Moment {
     BeforeInstall,
     AfterInstall,
@@ -33,8 +31,7 @@ impl Moment {
 }
 
 /// The hosts that a hook or a file is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Roles {
     #[default]
     All,
@@ -60,7 +57,7 @@ pub type Hooks = BTreeMap<Moment, Vec<Hook>>;
 pub struct Upload {
     /// Absolute, on this machine.
     pub from: PathBuf,
-    /// Absolute, on the host.
+    /// On the host: absolute, or under the login user's `~/`.
     pub to: String,
     pub mode: u32,
     /// `user` or `user:group`.

@@ -45,6 +45,13 @@ pub struct Taint {
     pub effect: &'static str,
 }
 
+impl Taint {
+    /// A node holds one taint for each key and effect.
+    pub fn replaces(&self, other: &Taint) -> bool {
+        (&self.key, self.effect) == (&other.key, other.effect)
+    }
+}
+
 impl FromStr for Taint {
     type Err = String;
 
@@ -96,7 +103,7 @@ impl NodeSettings {
         all.labels.extend(self.labels.clone());
         all.kubelet_args.extend(self.kubelet_args.clone());
         for taint in &self.taints {
-            match all.taints.iter_mut().find(|old| (&old.key, old.effect) == (&taint.key, taint.effect)) {
+            match all.taints.iter_mut().find(|old| taint.replaces(old)) {
                 Some(old) => *old = taint.clone(),
                 None => all.taints.push(taint.clone()),
             }

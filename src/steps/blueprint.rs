@@ -91,8 +91,8 @@ impl Blueprint {
         })
     }
 
-    pub fn of_cluster(asked: &Settings, cluster: &Cluster) -> Result<Blueprint> {
-        Blueprint::new(Blueprint::merge(asked, Some(cluster)), Some(cluster), |_, _| {
+    pub fn of_cluster(cluster: &Cluster) -> Result<Blueprint> {
+        Blueprint::new(Blueprint::merge(&Settings::default(), Some(cluster)), Some(cluster), |_, _| {
             Ok(cluster.version.clone())
         })
     }

@@ -5,7 +5,7 @@ use super::{Blueprint, Machine, kubeadm, registries};
 use crate::artifacts::Architecture;
 use crate::artifacts::bundle::{Bundle, IMAGES_FILE};
 use crate::remote::{Results, Step, script};
-use crate::spec::ImageName;
+use crate::spec::{ImageName, Registry, Url};
 use serde_json::{Value, json};
 
 pub fn pull(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
@@ -15,8 +15,10 @@ pub fn pull(blueprint: &Blueprint, machine: &Machine) -> Option<Step> {
     }
     let config = machine.is_master.then(|| kubeadm::cluster_config(blueprint, None).to_string());
     let mut login_hosts: Vec<String> = registries::logins(blueprint, &machine.facts).into_keys().collect();
-    if registries::mirror(blueprint).is_some_and(|url| login_hosts.iter().any(|host| host == url.host())) {
-        login_hosts.extend(blueprint.image_repository.split('/').next().map(Into::into));
+    let own = blueprint.image_repository.split('/').next().unwrap_or_default();
+    let servers = [Some(Registry::server(own)), registries::mirror(blueprint).map(Url::host)];
+    if login_hosts.iter().any(|host| servers.contains(&Some(host))) {
+        login_hosts.push(own.into());
     }
     let step =
         Step::changes("pull images", script!("pull")).list("IMAGES", images).list("LOGIN_HOSTS", login_hosts);

@@ -137,7 +137,7 @@ pub fn restore(blueprint: &Blueprint, master: &Machine) -> Step {
 
 /// Returns `answers` if an API server is behind the endpoint. It tells itself from a bare load balancer by its complaint.
 pub fn look_behind(endpoint: &Endpoint) -> Step {
-    let script = r#"said=$(within 3 bash -c 'exec 3<>"/dev/tcp/$0/$1" && echo GET / >&3 && cat <&3' "$HOST" "$PORT" 2>&1) || true
+    let script = r#"said=$(http_get "$PORT" / "$HOST") || true
         if [[ $said == *'to an HTTPS server'* ]]; then value answers yes; fi"#;
     let step = Step::reads("look behind the endpoint", script);
     step.text("HOST", &endpoint.0.name).text("PORT", endpoint.0.port.unwrap_or_default())

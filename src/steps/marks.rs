@@ -44,9 +44,7 @@ fn taint_changes(blueprint: &Blueprint, machine: &Machine, node: &NodeView) -> V
         Some(false) => wanted.push(master_taint()),
         None => {}
     }
-    unwanted.retain(|old| {
-        present(old).is_some() && wanted.iter().all(|new| (&new.key, new.effect) != (&old.key, old.effect))
-    });
+    unwanted.retain(|old| present(old).is_some() && wanted.iter().all(|new| !new.replaces(old)));
     let set = wanted.iter().filter(|taint| present(taint) != Some(&taint.value)).map(Taint::to_string);
     set.chain(unwanted.iter().map(|taint| format!("{}:{}-", taint.key, taint.effect))).collect()
 }

@@ -1,4 +1,4 @@
-//! Which programs a host lacks, and the steps that install them and pull its images.
+//! Which programs a host lacks, and the steps that install them.
 
 use super::facts::Program;
 use super::{Blueprint, Machine};

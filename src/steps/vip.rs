@@ -57,7 +57,7 @@ vrrp_instance kubernetes {{
 pub fn look_for_holder(vip: Ipv4Addr) -> Step {
     let script = r#"[[ -z $(ip -o address show to "$VIP") ]] || exit 0
         ip neighbour flush to "$VIP"
-        within 1 bash -c ': >"/dev/tcp/$0/22"' "$VIP" 2>/dev/null || true
+        knock "$VIP" 22 1 2>/dev/null || true
         if [[ $(ip neighbour show "$VIP") == *REACHABLE* ]]; then value taken yes; fi"#;
     Step::reads("see if the VIP is free", script).text("VIP", vip)
 }

@@ -127,12 +127,12 @@ impl Bundle {
         store::keep(folder.join(IMAGES_FILE), |partial| {
             let pack = || {
                 let mut archive = tar::Builder::new(store::create(partial)?);
-                write::append_text(&mut archive, "oci-layout", r#"{"imageLayoutVersion": "1.0.0"}"#)?;
-                write::append_text(&mut archive, "index.json", &index)?;
+                store::append_text(&mut archive, "oci-layout", r#"{"imageLayoutVersion": "1.0.0"}"#)?;
+                store::append_text(&mut archive, "index.json", &index)?;
                 for sha256 in &blobs {
-                    write::append(
+                    store::append(
                         &mut archive,
-                        &format!("{BLOBS}{sha256}"),
+                        format!("{BLOBS}{sha256}"),
                         self.blobs[*sha256].1,
                         self.blob(sha256)?,
                     )?;

@@ -1,13 +1,14 @@
 //! Writing a bundle.
 
 use super::{BLOBS, Bundle, CONTENTS, CONTENTS_SUM, Contents};
+use crate::artifacts::store::{append, append_text};
 use crate::artifacts::{CachedFile, sha256_of};
 use crate::failure::{Context, Result};
 use crate::process::interrupt;
 use crate::spec::files;
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::Path;
 
 #[derive(Clone)]
@@ -46,20 +47,4 @@ pub fn save(path: &Path, contents: &Contents, parts: impl IntoIterator<Item = Pa
         Bundle::open(temporary).map(drop).map_err(|failure| io::Error::other(failure.message))
     };
     files::write_private_with(path, write).or_fail(format!("cannot write {}", path.display()))
-}
-
-pub(super) fn append_text(archive: &mut tar::Builder<impl Write>, name: &str, text: &str) -> io::Result<()> {
-    append(archive, name, text.len() as u64, text.as_bytes())
-}
-
-pub(super) fn append(
-    archive: &mut tar::Builder<impl Write>,
-    name: &str,
-    size: u64,
-    content: impl Read,
-) -> io::Result<()> {
-    let mut header = tar::Header::new_gnu();
-    header.set_size(size);
-    header.set_mode(0o644);
-    archive.append_data(&mut header, name, content)
 }

@@ -31,7 +31,7 @@ impl SetupMaster {
 subcommand! {
     /// Install and join workers in parallel, and wait until each is Ready.
     #[argh(subcommand, name = "setup-workers", example = "{command_name} --master m1 w1 w2 w3\n{command_name} 'ubuntu@10.0.0.[11:19]'")]
-    SetupWorkers [ssh building changing waiting settings installing] {
+    SetupWorkers [ssh building changing parallel waiting settings installing] {
         /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
@@ -63,7 +63,7 @@ impl WaitReady {
 subcommand! {
     /// Set up the master and the workers at once.
     #[argh(subcommand, name = "up", example = "{command_name} --master m1 w1 w2 w3")]
-    Up [verifying settings installing ssh building changing waiting] {
+    Up [verifying settings installing ssh building changing parallel waiting] {
         /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
@@ -101,7 +101,7 @@ subcommand! {
         example = "{command_name} --token-file join.txt w4 w5\n{command_name} --token-file - < join.txt",
         note = "The version, the ranges and the pod network are the join string's, and --master is not used."
     )]
-    Join [ssh building changing waiting settings installing] {
+    Join [ssh building changing parallel waiting settings installing] {
         /// the workers (default: those of -f, else this machine)
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,

@@ -35,14 +35,15 @@ impl Bundle {
             ceph: self.ceph,
             old_libc: self.old_libc,
         };
-        commands::bundle::run(&request, &files::resolve(&self.output, Path::new(".")), &choices)
+        let output = request::archive_path(Some(&self.output))?.expect("one was given");
+        commands::bundle::run(&request, &output, &choices)
     }
 }
 
 subcommand! {
     /// Install Helm on the master.
     #[argh(subcommand, name = "setup-helm", example = "{command_name} --master m1")]
-    SetupHelm [ssh previewing waiting sources installing] {}
+    SetupHelm [ssh previewing waiting sources helm installing] {}
 }
 
 impl SetupHelm {
@@ -54,7 +55,7 @@ impl SetupHelm {
 subcommand! {
     /// Install or remove a chart, or with none a small web page.
     #[argh(subcommand, name = "demo", example = "{command_name} start --master m1\n{command_name} start podinfo --repo https://stefanprodan.github.io/podinfo\n{command_name} stop podinfo")]
-    Demo [ssh previewing waiting sources installing] {
+    Demo [ssh previewing waiting sources helm installing] {
         /// start or stop
         #[argh(positional, arg_name = "start|stop")]
         pub action: String,
@@ -94,7 +95,7 @@ impl Demo {
 subcommand! {
     /// Make Ceph, through Rook, the default storage, on exactly the disks named.
     #[argh(subcommand, name = "setup-ceph", example = "{command_name} --master m1 w1,w2,w3 10.0.1.0/24 10.0.0.0/24 helm sdb\n{command_name} --nodes w1,w2,w3 --cluster-net 10.0.0.0/24 --public-net 10.0.0.0/24 --device sdb")]
-    SetupCeph [ceph changing ssh waiting sources offline] {
+    SetupCeph [ceph changing parallel ssh waiting sources offline] {
         /// in this order: NODES CLUSTER-NET PUBLIC-NET [MODE] [DEVICE]
         #[argh(positional, arg_name = "ARGUMENT")]
         pub words: Vec<String>,
@@ -112,7 +113,7 @@ impl SetupCeph {
 subcommand! {
     /// With setup-ceph's arguments: up, Helm, the demo and Ceph. With only hosts: up.
     #[argh(subcommand, name = "all", example = "{command_name} --master m1 w1,w2,w3 10.0.0.0/24 10.0.0.0/24 helm sdb")]
-    All [ceph verifying settings installing ssh building changing waiting] {
+    All [ceph verifying settings installing ssh building changing parallel waiting] {
         /// the workers, or in this order: NODES CLUSTER-NET PUBLIC-NET [MODE] [DEVICE]
         #[argh(positional, arg_name = "ARGUMENT")]
         pub words: Vec<String>,

@@ -6,7 +6,7 @@ use crate::artifacts::backup::Archive;
 subcommand! {
     /// Drain nodes, wipe them if they can be reached, and take them out of the cluster.
     #[argh(subcommand, name = "remove-node", example = "{command_name} --master m1 w3")]
-    RemoveNode [changing ssh waiting] {
+    RemoveNode [changing parallel ssh waiting] {
         /// the workers or masters, by host or by node name
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,
@@ -22,7 +22,7 @@ impl RemoveNode {
 subcommand! {
     /// Upgrade Kubernetes and the runtime: the masters one by one, then the workers.
     #[argh(subcommand, name = "upgrade", example = "{command_name} --master m1 --to 1.36\n{command_name} --master m1 --to 1.36.4 --max-unavailable 5")]
-    Upgrade [changing ssh waiting sources installing] {
+    Upgrade [changing parallel ssh waiting programs installing] {
         /// such as 1.36.4, or 1.36 for its newest patch (default: the cluster file's)
         #[argh(option, arg_name = "VERSION")]
         pub to: Option<VersionRequest>,
@@ -47,7 +47,7 @@ impl Upgrade {
         request.settings.kubernetes_version = self.to.or(request.settings.kubernetes_version);
         let drain = (!self.no_drain).then_some(self.drain_timeout);
         let pace = commands::upgrade::Pace { max_unavailable: self.max_unavailable, drain };
-        commands::upgrade::run(&request, &pace, request::path(&self.backup).as_deref())
+        commands::upgrade::run(&request, &pace, request::archive_path(self.backup.as_deref())?.as_deref())
     }
 }
 
@@ -63,14 +63,15 @@ subcommand! {
 
 impl Backup {
     pub fn run(self) -> Result<Summary> {
-        commands::backup::run(&self.for_master()?, request::path(&self.output).as_deref())
+        let output = request::archive_path(self.output.as_deref())?;
+        commands::backup::run(&self.for_master()?, output.as_deref())
     }
 }
 
 subcommand! {
     /// Bring a cluster back from a backup, on its masters or on fresh ones at the same endpoint.
     #[argh(subcommand, name = "restore", example = "{command_name} --master m1 lab.backup")]
-    Restore [changing ssh waiting sources installing] {
+    Restore [changing ssh waiting programs installing] {
         /// the archive that `backup` wrote
         #[argh(positional, arg_name = "FILE")]
         pub archive: PathBuf,
@@ -104,7 +105,7 @@ subcommand! {
         example = "{command_name} m1 w1 w2 w3\n{command_name} --yes --master m1 w3",
         note = "--master is not wiped: it is where the Nodes of wiped workers are deleted."
     )]
-    Reset [changing ssh waiting] {
+    Reset [changing parallel ssh waiting] {
         /// the hosts to wipe
         #[argh(positional, arg_name = "HOST")]
         pub hosts: Vec<String>,

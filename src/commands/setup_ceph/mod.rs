@@ -49,7 +49,7 @@ pub fn run(request: &Request, wanted: &Ceph) -> Result<Summary> {
                 ceph::allow_loop_devices(&mut objects);
             }
             let text = objects::list(&objects);
-            // Rook's own operator is the last, and the first thing to need an image.
+            // Of the Deployments, only Rook's own operator is waited for.
             objects.retain(|object| {
                 object["kind"] != "Deployment" || object["metadata"]["name"] == "rook-ceph-operator"
             });
@@ -110,12 +110,16 @@ fn await_health(installer: Installer, disks: u64) -> Result<()> {
 fn prove_a_claim_binds(installer: Installer) -> Result<()> {
     let (api, name) = (installer.api(), format!("k8s-cluster-test-{}", random_text(5)));
     api.host.run(
-        Api::change_step("make a test claim", &["create", "-f", "-"], &ceph::test_claim(&name).to_string())
-            .housekeeping(),
+        Api::change_step(
+            "make a test claim",
+            &["apply", "--server-side", "-f", "-"],
+            &ceph::test_claim(&name).to_string(),
+        )
+        .housekeeping(),
     )?;
     let bound = rollout::until(api, "a test claim", installer.request.options.timeout, || {
         Ok(match text(&api.get(&["-n", NAMESPACE, "pvc", &name])?["status"]["phase"]).as_str() {
-            "Bound" => Standing::Done(()),
+            "Bound" => Standing::Done,
             phase => Standing::NotYet(format!("the claim is {phase}")),
         })
     });

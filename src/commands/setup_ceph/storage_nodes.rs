@@ -77,13 +77,13 @@ pub fn prepare(site: &Site, wanted: &Ceph) -> Result<StorageNodes> {
             report::confirm(&format!("Give {} on {} to Ceph?", devices.join(", "), labels.join(", ")))?;
         }
         for (host, (facts, _)) in hosts.iter().zip(found.iter().flatten()) {
-            host.run_if(host_setup::open_ports(
-                site.installer.blueprint,
-                facts,
-                &ceph::PORTS.map(Into::into),
-                paths::CEPH_FIREWALL,
-            ))?;
-            host.settle(Ok(""));
+            let ports = ceph::PORTS.map(Into::into);
+            let open = host_setup::open_ports(site.installer.blueprint, facts, &ports, paths::CEPH_FIREWALL);
+            host.settle(host.run_if(open).map(|_| ""));
+            interrupt::check()?;
+            if host.has_failed() {
+                return Err(Failure::failed("not every node has Ceph's ports open"));
+            }
         }
         Ok(())
     });

@@ -12,17 +12,17 @@ use std::time::{Duration, Instant};
 const BETWEEN_LOOKS: Duration = Duration::from_millis(700);
 
 /// An error from `look`, such as an API server that is away, only prolongs the wait.
-pub fn until<T>(
+pub fn until(
     api: Api,
     what: &str,
     timeout: Duration,
-    mut look: impl FnMut() -> Result<Standing<T>>,
-) -> Result<T> {
+    mut look: impl FnMut() -> Result<Standing>,
+) -> Result<()> {
     let (step, started) = (format!("await {what}"), Instant::now());
     report::step(&api.host.label, &step);
     loop {
         let reason = match look() {
-            Ok(Standing::Done(value)) => return Ok(value),
+            Ok(Standing::Done) => return Ok(()),
             Ok(Standing::Hopeless(failure)) => return Err(failure.in_step(&step)),
             Ok(Standing::NotYet(reason)) => reason,
             Err(failure) => failure.evidence.last().unwrap_or(&failure.message).clone(),
@@ -50,7 +50,7 @@ pub fn workloads(api: Api, what: &str, timeout: Duration, awaited: &[Value]) -> 
         looks += 1;
         for object in api.current(awaited)? {
             let standing = objects::standing(&object);
-            if matches!(standing, Standing::Done(())) {
+            if matches!(standing, Standing::Done) {
                 continue;
             }
             laggard = object;
@@ -59,7 +59,7 @@ pub fn workloads(api: Api, what: &str, timeout: Duration, awaited: &[Value]) -> 
             let is_current = |pod: &PodView| {
                 objects::containers(&laggard["spec"])
                     .iter()
-                    .any(|own| pod.message.contains(&text(&own["image"])))
+                    .any(|own| pod.message.contains(&format!("{}\"", text(&own["image"]))))
             };
             return Ok(match pods.iter().find(|pod| pod.lacks_image() && is_current(pod)) {
                 Some(pod) => Standing::Hopeless(Failure::failed(format!(
@@ -69,7 +69,7 @@ pub fn workloads(api: Api, what: &str, timeout: Duration, awaited: &[Value]) -> 
                 None => standing,
             });
         }
-        Ok(Standing::Done(()))
+        Ok(Standing::Done)
     });
     waited.map_err(|failure| match failing_pods(api, &laggard).first() {
         Some(pod) => diagnosis::explain(failure, evidence::of_pod(api, pod)),

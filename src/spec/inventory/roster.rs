@@ -142,7 +142,7 @@ fn merge(known: &mut HostSpec, new: &HostSpec) -> Result<(), String> {
     agree_on_each(&mut known.node.labels, &new.node.labels)?;
     agree_on_each(&mut known.node.kubelet_args, &new.node.kubelet_args)?;
     for taint in &new.node.taints {
-        match known.node.taints.iter().find(|old| (&old.key, old.effect) == (&taint.key, taint.effect)) {
+        match known.node.taints.iter().find(|old| taint.replaces(old)) {
             Some(old) if old != taint => return Err(format!("value of the taint {}", taint.key)),
             Some(_) => {}
             None => known.node.taints.push(taint.clone()),

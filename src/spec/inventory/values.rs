@@ -39,9 +39,7 @@ pub fn port(node: &Node) -> Result<u16, Mistake> {
 }
 
 pub fn node_address(node: &Node) -> Result<Ipv4Addr, Mistake> {
-    node.parse_with(|text| {
-        text.parse().map_err(|_| format!("{text:?} is not an IPv4 address such as 10.0.0.5"))
-    })
+    node.parse_with(crate::spec::ipv4_address)
 }
 
 pub fn node_name(node: &Node) -> Result<NodeName, Mistake> {
@@ -85,7 +83,7 @@ pub fn taints(node: &Node) -> Result<Vec<Taint>, Mistake> {
     for item in node.items() {
         item.as_text().ok_or_else(|| item.is_not("a taint such as gpu=only:NoSchedule"))?;
         let taint: Taint = item.parse()?;
-        if taints.iter().any(|other| (&other.key, other.effect) == (&taint.key, taint.effect)) {
+        if taints.iter().any(|other| taint.replaces(other)) {
             return Err(item
                 .place
                 .mistake(format!("{}:{} is there twice; keep one", taint.key, taint.effect)));
