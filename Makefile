@@ -2,7 +2,7 @@
 LAB_TESTS = cargo test --locked --test integration -- --ignored --test-threads 1
 SHELL_SCRIPTS = $(shell grep -rlE '^\#(!.*\b(ba)?sh$$| shellcheck shell=)' .ci scripts tests)
 
-.PHONY: k8s-cluster check test test-all test-vm bench lint demo clean
+.PHONY: k8s-cluster check test test-all test-vm test-versions test-install bench lint docs dist demo clean
 
 k8s-cluster:
 	cargo build --release --locked
@@ -18,9 +18,15 @@ test: check
 test-all: test
 	scripts/with-lab $(LAB_TESTS) scenarios::slow
 
-# A host with its own kernel, under QEMU. Too slow for CI.
+# The next three are too slow for .ci/run.
 test-vm: k8s-cluster
 	scripts/test-vm
+
+test-versions:
+	scripts/with-lab $(LAB_TESTS) scenarios::versions
+
+test-install:
+	scripts/with-lab scripts/test-install
 
 bench:
 	scripts/bench
@@ -29,8 +35,15 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	shellcheck $(SHELL_SCRIPTS)
+	actionlint
 	ruff check --no-cache tests
 	mypy --strict --cache-dir /dev/null tests/lab tests/fixtures tests/bench
+
+docs:
+	UPDATE_DOCS=1 cargo test --locked --bin k8s-cluster the_page_of_commands
+
+dist:
+	scripts/dist
 
 demo: k8s-cluster
 	scripts/demo

@@ -29,7 +29,7 @@ fn each_mistake_is_named() {
         ("setup-master m --kubeadm-config old.yaml", "kubeadm config migrate"),
         ("setup-master m --kubeadm-config range.yaml --pod-cidr 10.2.0.0/16", "disagrees"),
         ("setup-master m --timeout soon", "such as 90s"),
-        ("setup-master m --parallel 0", "from 1 up"),
+        ("up --master m --parallel 0", "from 1 up"),
         ("setup-master m --skip-check membership", "cannot be skipped"),
         ("setup-master m --singel-node", "did you mean `--single-node`"),
         ("setup-mastr m", "did you mean `setup-master`"),
@@ -77,5 +77,9 @@ fn help_has_examples_and_exit_codes() {
     tool.run("--version").ok().prints(concat!("k8s-cluster ", env!("CARGO_PKG_VERSION")));
     tool.run("--help").ok().says("setup-workers --master m1 w1 w2 w3").says("130 interrupted");
     tool.run("K8S_CLUSTER_USER=me workers w1 -h --json").ok().says("Examples:").says("--parallel");
+    for command in ["", "up", "all", "demo", "upgrade"] {
+        let help = tool.run(&format!("help {command}")).ok().stdout;
+        assert!(help.lines().all(|line| line.len() <= 80 || line.starts_with("  k8s-cluster ")), "{help}");
+    }
     tool.run("help ceph").ok().says("Usage: k8s-cluster setup-ceph");
 }

@@ -34,14 +34,6 @@ fn edit_listing(entries: &mut Entries, from: &str, to: &str) {
 }
 
 #[test]
-fn format_1_opens() {
-    let tool = Offline::new();
-    tool.run(&format!("check --master m --bundle {ROOT}/tests/fixtures/stored/format-1.bundle"))
-        .never_says("bundle");
-    assert!(tool.contacted_a_host());
-}
-
-#[test]
 fn each_kind_of_damage_is_named() {
     let whole = packed(|_| {});
     for (bytes, message) in [

@@ -1,16 +1,13 @@
 //! The completion scripts, in the shells themselves.
 
-use crate::support::{Offline, Run};
+use crate::support::{Offline, Run, is_installed};
 
-/// Runs `script` after the shell has read its completion. A shell that is missing is an error only under CI.
+/// Runs `script` after the shell has read its completion.
 fn in_shell(shell: &str, script: &str) -> Option<Run> {
     let tool = Offline::new();
     tool.shell.write_file("completion", tool.run(&format!("completion {shell}")).ok().stdout).unwrap();
-    if which::which(shell).is_err() {
-        assert!(std::env::var_os("CI").is_none(), "{shell} is not installed");
-        return None;
-    }
-    Some(Run::of(script, tool.shell.cmd(shell).args(["-c", script]).env("HOME", tool.path(""))).ok())
+    is_installed(shell)
+        .then(|| Run::of(script, tool.shell.cmd(shell).args(["-c", script]).env("HOME", tool.path(""))).ok())
 }
 
 #[test]
@@ -27,7 +24,7 @@ fn bash_completes_commands_and_flags() {
         )
         .unwrap()
     };
-    complete("k8s-cluster setup-", 1).prints("setup-master setup-workers");
+    complete("k8s-cluster setup-", 1).prints("setup-master setup-workers setup-helm setup-ceph");
     complete("k8s-cluster up --dry", 2).prints("--dry-run");
 }
 

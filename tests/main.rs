@@ -3,7 +3,9 @@
 mod bad_input;
 mod bundles;
 mod completion;
+mod docs;
 mod inventories;
 mod scenarios;
+mod stored;
 mod support;
 mod tidy;

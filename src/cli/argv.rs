@@ -1,6 +1,7 @@
 //! What argh lacks: `--version`, `--flag=value`, the old script's words, and flags from the environment.
 
 use super::definitions::{Cli, Command};
+use super::help;
 use crate::failure::{Failure, Result};
 use crate::report::{self, Style};
 use crate::spec::{did_you_mean, pattern};
@@ -47,7 +48,7 @@ pub(super) fn read(words: &[String], from_environment: FromEnvironment) -> Resul
     }
     match Cli::from_args(&[PROGRAM], &words.iter().map(String::as_str).collect::<Vec<_>>()) {
         Ok(cli) => Ok(Parsed::Command(Box::new(cli.command), from_environment)),
-        Err(help) if help.status.is_ok() => Ok(Parsed::Text(help.output)),
+        Err(exit) if exit.status.is_ok() => Ok(Parsed::Text(help::text(&words[0]))),
         Err(error) => {
             let mut message = error.output.trim().to_owned();
             if let Some(parts) =
@@ -79,7 +80,8 @@ fn style_of(words: &[String]) -> Style {
 pub(super) fn normalise(given: &[String]) -> Result<(Vec<String>, FromEnvironment)> {
     let all = Cli::get_args_info();
     let Some((first, rest)) = given.split_first() else {
-        return Err(Failure::usage("no command was given").hint(format!("see: {PROGRAM} --help")));
+        return Err(Failure::usage("no command was given")
+            .hint(format!("begin with `{PROGRAM} setup-master HOST`, or see: {PROGRAM} --help")));
     };
     let unalias = |word: &str| {
         ALIASES.iter().find(|(alias, _)| *alias == word).map_or(word, |(_, name)| name).to_owned()

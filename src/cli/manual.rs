@@ -62,7 +62,7 @@ fn notes_and_examples(command: &CommandInfoWithArgs, name: &str) -> Vec<Block> {
     notes.chain(command.examples.iter().map(filled).map(Block::Code)).collect()
 }
 
-fn positional(argument: &PositionalInfo) -> (String, String) {
+pub fn positional(argument: &PositionalInfo) -> (String, String) {
     let spelled = match argument.optionality {
         Optionality::Required => argument.name.to_owned(),
         Optionality::Optional => format!("[{}]", argument.name),
@@ -71,7 +71,7 @@ fn positional(argument: &PositionalInfo) -> (String, String) {
     (spelled, argument.description.into())
 }
 
-fn term(flag: &FlagInfo) -> (String, String) {
+pub fn term(flag: &FlagInfo) -> (String, String) {
     let short = flag.short.map(|short| format!("-{short}, ")).unwrap_or_default();
     let spelled = match flag.kind {
         FlagInfoKind::Switch => format!("{short}{}", flag.long),

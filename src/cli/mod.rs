@@ -7,6 +7,7 @@ mod definitions;
 mod documents;
 mod file;
 mod flags;
+mod help;
 mod manual;
 mod request;
 

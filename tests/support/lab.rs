@@ -97,10 +97,9 @@ impl Lab {
     pub fn has_upstream_manifests(what: &str) -> bool {
         let is_set = std::env::var_os("LAB_UPSTREAM_MANIFESTS").is_some();
         if !is_set {
-            // Not through eprintln!, which the test runner would swallow.
-            let notice =
-                format!("NOT RUN: {what}, since LAB_UPSTREAM_MANIFESTS names no folder of their manifests\n");
-            std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
+            super::not_run(&format!(
+                "{what}, since LAB_UPSTREAM_MANIFESTS names no folder of their manifests"
+            ));
         }
         is_set
     }

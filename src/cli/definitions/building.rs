@@ -61,8 +61,8 @@ impl WaitReady {
 }
 
 subcommand! {
-    /// Set up the master and the workers at once.
-    #[argh(subcommand, name = "up", example = "{command_name} --master m1 w1 w2 w3")]
+    /// Set up the master, the workers and the add-ons at once, or bring them up to date.
+    #[argh(subcommand, name = "up", example = "{command_name} --master m1 w1 w2 w3\n{command_name} -f lab.yaml --dry-run")]
     Up [verifying settings installing ssh building changing parallel waiting] {
         /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
         #[argh(positional, arg_name = "HOST")]

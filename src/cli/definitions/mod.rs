@@ -35,7 +35,7 @@ use std::time::Duration;
     example = "{command_name} setup-master m1\n{command_name} setup-workers --master m1 w1 w2 w3",
     note = "A HOST is [user@]name[:port], an ssh_config alias, or a range: w[01:12].\n\
             Most flags can also be set as K8S_CLUSTER_<FLAG>, such as K8S_CLUSTER_MASTER.\n\
-            `{command_name} COMMAND --help` describes a command; --version prints the version.",
+            COMMAND --help describes a command, and --version prints the version.",
     error_code(1, "a step failed"),
     error_code(2, "bad usage or input"),
     error_code(3, "a check refused; nothing was changed"),

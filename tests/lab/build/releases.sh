@@ -23,18 +23,18 @@ build_kubernetes_release() {
   done
 }
 
-# Debian 13 has containerd 1.7; testing's build of containerd 2 runs on it.
+# Usage: build_containerd_release SUITE  Debian 13 has containerd 1.7; testing's containerd 2 runs on it too.
 build_containerd_release() {
   local version archive
-  bootstrap forky testing --variant=extract --include=containerd \
+  bootstrap "$1" tree --variant=extract --include=containerd \
     --skip=essential/unlink --extract-hook="cp \"\$1\"/var/cache/apt/archives/containerd_*.deb ."
   version=$(dpkg-deb --field containerd_*.deb Version | grep -oE '^[0-9]+\.[0-9]+\.[0-9]+')
   archive=www/$(github_release containerd/containerd "$version")
   archive+=/containerd-$version-linux-$(architecture).tar.gz
-  pack "$archive" testing/usr bin/{containerd,containerd-shim-runc-v2,ctr}
+  pack "$archive" tree/usr bin/{containerd,containerd-shim-runc-v2,ctr}
   write_checksum "$archive" "$archive.sha256sum"
   echo "K8S_CLUSTER_CONTAINERD_VERSION=$version" >environment
-  remove_tree testing containerd_*.deb
+  remove_tree tree containerd_*.deb
 }
 
 build_node_releases() {

@@ -4,12 +4,17 @@ use crate::support::Lab;
 
 const OWN_KUBECONFIG: &str =
     "{apiVersion: v1, kind: Config, clusters: [{name: work, cluster: {server: 'https://work.test'}}]}";
+const PODMAN_FILE: &str = "/etc/cni/net.d/87-podman-bridge.conflist";
+const PODMAN_NETWORK: &str = r#"{"cniVersion": "0.4.0", "name": "podman", "plugins": [{"type": "bridge",
+    "bridge": "cni-podman0", "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "10.88.0.0/16"}}]}"#;
 
 #[test]
 #[ignore = "needs the lab"]
 fn a_cluster_is_built_grown_reset_and_rebuilt() {
     let lab = Lab::up("m1 w1 w10 w2 w3");
     lab.sh(&format!("ssh m1 'mkdir .kube; cat >.kube/config' <<<\"{OWN_KUBECONFIG}\"")).ok();
+    // As on a stock Ubuntu. CoreDNS would get an address that no other node can reach.
+    lab.root("m1", &format!("install -D /dev/stdin {PODMAN_FILE} <<<'{PODMAN_NETWORK}'"));
     two_commands_build_it(&lab);
     a_pod_reaches_a_service_on_another_worker(&lab, "w1", "w10");
     a_second_run_restarts_nothing(&lab);
@@ -128,6 +133,7 @@ fn reset_hosts_form_a_new_cluster(lab: &Lab) {
         .ok()
         .outcomes("m1=changed w1=changed w10=changed w2=changed w3=unchanged");
     lab.sh("ssh m1 kubectl config get-clusters").ok().prints("NAME\nwork");
+    assert_eq!(lab.root("m1", "ls /etc/cni/net.d/*"), PODMAN_FILE);
     for host in ["m1", "w1"] {
         let leftovers = "ctr -n k8s.io containers ls -q; ip -br link | grep -v -e eth0 -e '^lo' | grep -e cni -e veth; \
                          ip route | grep 10.244; iptables-save | grep -e KUBE -e K8S; find /var/lib/cni/networks -type f; true";

@@ -29,6 +29,15 @@ fn all_runs_up_helm_the_demo_and_ceph() {
     let _disks = [plug_in(&lab, "m1", "sdb"), plug_in(&lab, "w1", "sdb"), plug_in(&lab, "w1", "sdc")];
     lab.serve(&format!("python3 {}", Lab::fixture("registry_front.py")), &[5001]);
     let mirror = serve_a_cilium_chart(&lab);
+    // The stand-in network brings no routes.
+    for (host, other) in [("m1", 11), ("w1", 10)] {
+        let route = format!("ip route add 10.244.{other}.0/24 via 10.77.0.{other}");
+        lab.daemon(
+            host,
+            "route",
+            &format!("until [[ -e /etc/cni/net.d/10-lab.conflist ]]; do sleep 1; done; {route}"),
+        );
+    }
     lab.root("m1", "echo data >/dev/sdb");
     lab.sh(&format!("k8s-cluster all {ARGUMENTS} sdb --cni cilium --mirror {mirror} --json"))
         .exits(1)
