@@ -43,24 +43,39 @@ pub fn parse() -> Result<Parsed> {
 }
 
 pub(super) fn read(words: &[String], from_environment: FromEnvironment) -> Result<Parsed> {
-    if words.first().is_some_and(|word| word == "--version" || word == "-V") {
+    if words.first().is_some_and(|word| word == "--version") {
         return Ok(Parsed::Text(format!("{PROGRAM} {}", env!("CARGO_PKG_VERSION"))));
     }
     match Cli::from_args(&[PROGRAM], &words.iter().map(String::as_str).collect::<Vec<_>>()) {
         Ok(cli) => Ok(Parsed::Command(Box::new(cli.command), from_environment)),
         Err(exit) if exit.status.is_ok() => Ok(Parsed::Text(help::text(&words[0]))),
-        Err(error) => {
-            let mut message = error.output.trim().to_owned();
-            if let Some(parts) =
-                pattern!(r"(?s)^Error parsing option '(\S+)' with value '.*?': (.*)").captures(&message)
-            {
-                let source =
-                    if from_environment.has(&parts[1]) { variable_for(&parts[1]) } else { parts[1].into() };
-                message = format!("{source}: {}", &parts[2]);
-            }
-            Err(Failure::usage(message).hint(format!("see: {PROGRAM} {} --help", words[0])))
-        }
+        Err(error) => Err(reworded(error.output.trim(), &words[0], &from_environment)),
     }
+}
+
+/// argh's complaint, in the tool's own words.
+fn reworded(complaint: &str, command: &str, from_environment: &FromEnvironment) -> Failure {
+    let mut hint = format!("see: {PROGRAM} {command} --help");
+    let bad_value = pattern!(r"(?s)^Error parsing option '(\S+)' with value '.*?': (.*)").captures(complaint);
+    let message = if let Some(parts) = bad_value {
+        let source = if from_environment.has(&parts[1]) { variable_for(&parts[1]) } else { parts[1].into() };
+        format!("{source}: {}", &parts[2])
+    } else if let Some(parts) = pattern!(r"^Required .*:\s+(\S+)").captures(complaint) {
+        format!("{command} needs {}", &parts[1])
+    } else if let Some(word) = complaint.strip_prefix("Unrecognized argument: ") {
+        let flag = match command {
+            "upgrade" => Some("--to"),
+            "status" | "verify" | "kubeconfig" | "token" | "backup" | "renew-certs" | "setup-helm" => {
+                Some("--master")
+            }
+            _ => None,
+        };
+        hint = flag.map_or(hint, |flag| format!("did you mean `{flag} {word}`?"));
+        format!("{command} has no use for the argument `{word}`")
+    } else {
+        complaint.to_owned()
+    };
+    Failure::usage(message).hint(hint)
 }
 
 /// Read from the words, so that even a usage error is reported in the style that was asked for.
@@ -88,19 +103,25 @@ pub(super) fn normalise(given: &[String]) -> Result<(Vec<String>, FromEnvironmen
     };
     match first.as_str() {
         "-h" | "--help" | "help" => {
-            return Ok((
-                rest.iter().take(1).map(|word| unalias(word)).chain(["--help".into()]).collect(),
-                FromEnvironment::default(),
-            ));
+            return match rest.first().filter(|word| !word.starts_with('-')) {
+                Some(command) if command != "help" => normalise(&[command.clone(), "--help".into()]),
+                _ => Ok((vec!["--help".into()], FromEnvironment::default())),
+            };
         }
-        "-V" | "--version" => return Ok((vec![first.clone()], FromEnvironment::default())),
+        "-V" | "--version" | "version" => return Ok((vec!["--version".into()], FromEnvironment::default())),
         _ => {}
     }
     let name = unalias(first);
     let Some(command) =
         all.commands.iter().find(|command| command.name == name).map(|command| &command.command)
     else {
-        let guess = did_you_mean(first, all.commands.iter().map(|command| command.name));
+        let names = || all.commands.iter().map(|command| command.name);
+        // As in `setup master`.
+        let joined = rest
+            .first()
+            .map(|second| format!("{first}-{second}"))
+            .filter(|joined| names().any(|name| name == joined));
+        let guess = did_you_mean(joined.as_ref().unwrap_or(first), names());
         let hint = if first.starts_with('-') {
             "flags go after the command".into()
         } else {
@@ -153,8 +174,9 @@ fn find_flag<'a>(command: &'a CommandInfoWithArgs, spelled: &str) -> Result<&'a 
     };
     command.flags.iter().find(is_it).ok_or_else(|| {
         let guess = did_you_mean(spelled, command.flags.iter().map(|flag| flag.long));
+        let aside = if guess.is_empty() { " (a host's name cannot start with '-')" } else { "" };
         Failure::usage(format!("{} has no flag `{spelled}`{guess}", command.name))
-            .hint(format!("see: {PROGRAM} {} --help (a host's name cannot start with '-')", command.name))
+            .hint(format!("see: {PROGRAM} {} --help{aside}", command.name))
     })
 }
 

@@ -3,7 +3,6 @@
 use super::shared::addons::Package;
 use super::shared::rollout;
 use super::shared::site::{self, Site};
-use crate::artifacts::bundle::Audience;
 use crate::failure::Result;
 use crate::kube::{Api, Standing, array, text};
 use crate::report::Summary;
@@ -18,9 +17,7 @@ pub fn start(request: &Request, chart: Option<&Chart>) -> Result<Summary> {
             Some(chart) => Package::fetch(installer.cache, &Addon::Chart(chart.clone()))?,
             None => Package::manifest("the demo", demo::manifest())?,
         };
-        site.spread(
-            &installer.cache.bundle.map(|bundle| bundle.images_for(&[Audience::Nodes])).unwrap_or_default(),
-        )?;
+        site.spread_common_images()?;
         let objects = installer.install(&package)?;
         let ports =
             node_ports(installer.api(), &objects, chart.map_or(demo::NAMESPACE, |chart| &chart.namespace))?;

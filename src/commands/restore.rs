@@ -2,12 +2,13 @@
 
 use super::shared::placement::{self, Membership};
 use super::shared::prepare::Preparer;
-use super::shared::{Node, evidence, master, sources, summarise, survey};
+use super::shared::site::{self, Site};
+use super::shared::{Node, evidence, sources, summarise, survey};
 use super::{reset, setup_master, wait_ready};
 use crate::artifacts::backup::{Archive, Manifest};
 use crate::failure::Result;
 use crate::kube::etcd::Members;
-use crate::kube::{Api, Cluster};
+use crate::kube::{Api, Cluster, NodeView};
 use crate::remote::{Access, Host, Step, script};
 use crate::report::{self, Summary};
 use crate::spec::{Options, Request};
@@ -162,20 +163,18 @@ fn masters_left_out(manifest: &Manifest, nodes: &[Node]) -> Result<Vec<Finding>>
 }
 
 fn finish(request: &Request) -> Result<Summary> {
-    let master = Host::new(request.master(), &Access::new(request)?);
-    master.run(Step::changes("restart kube-proxy and CoreDNS", script!("refresh-addons")).within(600))?;
-    // Restoring from before an upgrade takes the masters back, and no worker.
-    let cluster = master::read_cluster(&master, request.options.timeout)?;
-    for node in cluster
-        .nodes
-        .iter()
-        .filter(|node| node.kubelet().is_some_and(|own| own.0.minor > cluster.version.0.minor))
-    {
-        let fix = "which Kubernetes does not support; reset it, and add it again with setup-workers";
-        report::warn(
-            Some(&node.name),
-            &format!("it runs {} under a {} master, {fix}", node.version, cluster.version),
-        );
-    }
-    Ok(Summary::default())
+    site::visit(request, |site @ Site { installer, cluster, .. }| {
+        // A new CoreDNS pod may land on a worker that has never had its image.
+        site.spread_common_images()?;
+        let refresh = Step::changes("restart kube-proxy and CoreDNS", script!("refresh-addons"));
+        installer.master.host.run(refresh.within(600))?;
+        // Restoring from before an upgrade takes the masters back, and no worker.
+        let is_ahead =
+            |node: &&NodeView| node.kubelet().is_some_and(|own| own.0.minor > cluster.version.0.minor);
+        for NodeView { name, version, .. } in cluster.nodes.iter().filter(is_ahead) {
+            let fix = "which Kubernetes does not support; reset it, and add it again with setup-workers";
+            report::warn(Some(name), &format!("it runs {version} under a {} master, {fix}", cluster.version));
+        }
+        Ok(Summary::default())
+    })
 }

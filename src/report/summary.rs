@@ -100,7 +100,7 @@ pub fn finish(result: Result<Summary>) -> u8 {
         if !text.is_empty() {
             print(text);
         }
-    } else if !summary.hosts.is_empty() {
+    } else if summary.hosts.iter().any(|host| host.outcome != "skipped") {
         print(&redact(&host_table(&summary.hosts)));
     }
     if reporter().style.timings && !reporter().style.json {
@@ -151,8 +151,8 @@ fn redact_strings(value: &mut Value) {
 
 fn host_table(hosts: &[HostOutcome]) -> String {
     let rows = hosts.iter().map(|host| {
-        let reason =
-            host.error.as_ref().and_then(|failure| failure.message.lines().next()).unwrap_or_default();
+        let reason = host.error.as_ref().and_then(|failure| failure.message.lines().next());
+        let reason = reason.filter(|reason| *reason != host.outcome).unwrap_or_default();
         [
             host.host.clone(),
             host.node.clone().unwrap_or_else(|| "-".into()),

@@ -2,7 +2,8 @@
 
 use super::addons::Installer;
 use super::survey::{self, Hosts, Survey};
-use super::{evidence, images, summarise, unnamed};
+use super::{evidence, images, master, summarise, unnamed};
+use crate::artifacts::bundle::Audience;
 use crate::failure::{Failure, Result};
 use crate::fleet;
 use crate::kube::{Cluster, NodeView};
@@ -25,6 +26,7 @@ pub fn visit(request: &Request, work: impl FnOnce(&Site) -> Result<Summary>) -> 
     let settings = request.settings.clone().sources();
     let of_master = Request { hosts: Vec::new(), lists_all_hosts: false, settings, ..request.clone() };
     let (hosts, mut visited) = (Hosts::new(&of_master, false)?, Summary::default());
+    master::credentials(&hosts.all[0])?;
     let result = survey::take(&of_master, &hosts, false, &mut Vec::new()).and_then(|survey| {
         let Survey { nodes, cluster, blueprint, cache } = &survey;
         let (master, cluster) =
@@ -58,6 +60,14 @@ impl Site<'_> {
             .lock()
             .unwrap()
             .absorb(Ok(Summary::of(hosts.iter().map(Host::change_outcome).collect())));
+    }
+
+    /// Those that a bundle holds for every node.
+    pub fn spread_common_images(&self) -> Result<()> {
+        self.installer
+            .cache
+            .bundle
+            .map_or(Ok(()), |bundle| self.spread(&bundle.images_for(&[Audience::Nodes])))
     }
 
     /// With a bundle, gives these images to every Ready node that lacks them.

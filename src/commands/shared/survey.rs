@@ -197,12 +197,18 @@ pub fn require_fit(request: &Request, hosts: &[Host], essential: &[Host]) -> Res
     let Some(kind) = kinds.iter().max().filter(|_| !(could_go_on && request.options.keep_going)) else {
         return Ok(());
     };
-    let failure = Failure::new(
-        *kind,
-        format!("{} of {} hosts cannot be used; nothing was changed", kinds.len(), hosts.len()),
-    );
+    let who = if hosts.len() == 1 {
+        "the host".into()
+    } else {
+        format!("{} of {} hosts", kinds.len(), hosts.len())
+    };
+    let failure = Failure::new(*kind, format!("{who} cannot be used; nothing was changed"));
     Err(if could_go_on {
         failure.hint("mend them, or pass --keep-going to go on without them")
+    } else if request.master.is_none()
+        && essential.iter().any(|host| host.spec.address.is_none() && host.has_failed())
+    {
+        failure.hint("with no master named, it is this machine; to name another, pass --master HOST")
     } else {
         failure
     })

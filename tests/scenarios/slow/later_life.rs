@@ -105,10 +105,15 @@ fn a_wiped_master_comes_back_from_a_backup(lab: &Lab) {
     lab.sh("k8s-cluster restore --master w1 --yes lab.backup").exits(3).says("it is a worker");
     lab.root("m1", "[[ ! -e /var/lib/k8s-cluster ]]");
 
-    lab.sh(&format!("{restore} --yes lab.backup --json")).ok().outcomes("m1=changed w1=ok w2=ok");
+    // From a bundle, whose images the workers get too.
+    lab.sh("k8s-cluster bundle --output lab.bundle").ok();
+    lab.control("offline");
+    lab.sh(&format!("{restore} --yes lab.backup --bundle lab.bundle --json"))
+        .ok()
+        .outcomes("m1=changed w1=changed w2=changed");
     lab.sh(objects).ok().prints(&before);
     assert_eq!(lab.nodes(), "m1=True w1=True w2=True");
-    lab.sh("k8s-cluster verify --master m1").ok();
+    lab.sh("k8s-cluster verify --master m1 --bundle lab.bundle").ok();
 }
 
 fn expired_certificates_are_renewed(lab: &Lab) {
