@@ -4,7 +4,7 @@ use super::definitions::Demo;
 use super::request;
 use crate::artifacts::Architecture;
 use crate::failure::{Context, Failure, Result};
-use crate::spec::{Ceph, Chart, ChartSource, Device, parse_hosts};
+use crate::spec::{Ceph, Chart, ChartSource, Device, HostSpec, parse_hosts};
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -38,7 +38,7 @@ pub fn chart(flags: &Demo) -> Result<Option<Chart>> {
 }
 
 /// A flag takes the place of its argument, and the words fill the other places in order.
-pub fn ceph(words: &[String], flags: [Option<&str>; 5]) -> Result<Ceph> {
+pub fn ceph(words: &[String], flags: [Option<&str>; 5]) -> Result<(Vec<HostSpec>, Ceph)> {
     let usage = "the arguments are NODES CLUSTER-NET PUBLIC-NET [MODE] [DEVICE], with commas between nodes";
     let (mut places, mut words) = (flags, words.iter().map(String::as_str).peekable());
     for (place, name) in places.iter_mut().zip(CEPH_ARGUMENTS).filter(|(place, _)| place.is_none()) {
@@ -52,8 +52,8 @@ pub fn ceph(words: &[String], flags: [Option<&str>; 5]) -> Result<Ceph> {
         return Err(Failure::usage(format!("{} is missing", CEPH_ARGUMENTS[missing])).hint(usage));
     };
     let with_usage = |failure: Failure| failure.hint(usage);
+    let nodes = parse_hosts(&[nodes.to_owned()]).or_usage("NODES")?;
     let mut ceph = Ceph {
-        nodes: parse_hosts(&[nodes.to_owned()]).or_usage("NODES")?,
         cluster_net: cluster_net.parse().or_usage("CLUSTER-NET").map_err(with_usage)?,
         public_net: public_net.parse().or_usage("PUBLIC-NET").map_err(with_usage)?,
         mode: mode.map(str::parse).transpose().or_usage("MODE").map_err(with_usage)?,
@@ -69,7 +69,7 @@ pub fn ceph(words: &[String], flags: [Option<&str>; 5]) -> Result<Ceph> {
         )
         .hint("give each node a blank disk, and name it, as in: --device sdb"));
     }
-    Ok(ceph)
+    Ok((nodes, ceph))
 }
 
 pub fn architectures(lists: &[String]) -> Result<Vec<Architecture>> {

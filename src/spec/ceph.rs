@@ -1,12 +1,12 @@
 //! Where Ceph is to keep its data.
 
-use super::{Cidr, HostSpec, pattern};
+use super::{Cidr, pattern};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
+/// Its nodes are the request's hosts.
 #[derive(Clone, Debug)]
 pub struct Ceph {
-    pub nodes: Vec<HostSpec>,
     pub cluster_net: Cidr,
     pub public_net: Cidr,
     pub mode: Option<CephMode>,

@@ -104,9 +104,9 @@ subcommand! {
 
 impl SetupCeph {
     pub fn run(self) -> Result<Summary> {
-        let ceph = arguments::ceph(&self.words, self.ceph_flags())?;
-        let request = self.with(ceph.nodes.clone(), MasterOnly, Hooks::Unused)?;
-        commands::setup_ceph::run(&request, &Ceph { nodes: request.hosts.clone(), ..ceph })
+        let (nodes, ceph) = arguments::ceph(&self.words, self.ceph_flags())?;
+        let request = self.with(nodes, MasterOnly, Hooks::Unused)?;
+        commands::setup_ceph::run(&request, &ceph)
     }
 }
 
@@ -127,9 +127,8 @@ impl All {
             let request = self.with(request::workers(&self.words)?, Workers, Hooks::Run)?;
             return commands::up::run(&request, self.verify, self.image.as_ref());
         }
-        let ceph = arguments::ceph(&self.words, self.ceph_flags())?;
-        let request = self.with(ceph.nodes.clone(), Workers, Hooks::Run)?;
-        let ceph = Ceph { nodes: request.hosts.clone(), ..ceph };
+        let (nodes, ceph) = arguments::ceph(&self.words, self.ceph_flags())?;
+        let request = self.with(nodes, Workers, Hooks::Run)?;
         commands::all::run(&request, &ceph, self.verify, self.image.as_ref())
     }
 }

@@ -19,7 +19,7 @@ use crate::failure::{Failure, Result};
 use crate::report::{Progress, Summary};
 use crate::spec::inventory::Groups;
 use crate::spec::{
-    Ceph, Cidr, ClusterName, Cni, Endpoint, HostAddress, HostSpec, Interface, Optional, Request, Settings,
+    Cidr, ClusterName, Cni, Endpoint, HostAddress, HostSpec, Interface, Optional, Request, Settings,
 };
 use crate::spec::{
     ImageName, Namespace, SshSettings, Url, UserName, Version, VersionRequest, files, ipv4_address,

@@ -19,8 +19,9 @@ pub struct StorageNodes {
 
 pub fn prepare(site: &Site, wanted: &Ceph) -> Result<StorageNodes> {
     let request = site.installer.request;
-    let mut nodes: Vec<&NodeView> =
-        fleet::each(&wanted.nodes, QUICK_WORK, |spec| find(site, spec)).into_iter().collect::<Result<_>>()?;
+    let mut nodes: Vec<&NodeView> = fleet::each(&request.hosts, QUICK_WORK, |spec| find(site, spec))
+        .into_iter()
+        .collect::<Result<_>>()?;
     nodes.sort_by_key(|node| &node.name);
     nodes.dedup_by_key(|node| &node.name);
     let labels: Vec<String> = nodes.iter().map(|node| label_of(node)).collect();
