@@ -6,7 +6,11 @@ export KUBECTL_SECONDS=280
 system() { admin -n kube-system "$@"; }
 exists() { [[ -n $(system get --ignore-not-found -o name "$1") ]]; }
 
-# Its rules stay while it is away, so all nodes can go at once.
+if exists deployment/coredns; then
+  has_dns=yes
+  system rollout restart deployment/coredns
+fi
+# kube-proxy's rules stay while it is away, so all nodes can go at once.
 if exists daemonset/kube-proxy; then
   # A pod on an absent node would never go.
   present=metadata.namespace=kube-system
@@ -17,7 +21,4 @@ if exists daemonset/kube-proxy; then
   }
   ((${#ABSENT_NODES[@]})) || system rollout status daemonset/kube-proxy
 fi
-if exists deployment/coredns; then
-  system rollout restart deployment/coredns
-  system rollout status deployment/coredns
-fi
+[[ -z ${has_dns:-} ]] || system rollout status deployment/coredns

@@ -18,4 +18,6 @@ rm -rf "$work"
 
 supervised_kubeadm init --config "$private/init.yaml" \
   --skip-phases upload-config,bootstrap-token,addon,show-join-command
+# The backup's leaders are gone, and the new ones would idle for 15 s until these leases ran out.
+admin -n kube-system delete lease --ignore-not-found --wait=false kube-controller-manager kube-scheduler || true
 clear_marker initialising

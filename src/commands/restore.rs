@@ -137,8 +137,11 @@ fn refresh_nodes(run: &Run) -> Result<()> {
     let hosts = Vec::from_iter(present.iter().map(|(host, _)| host.clone()));
     run.list(&hosts, Listed::ForVerdict);
     run.each(&present, ALL_AT_ONCE, |(host, node)| {
-        let kubelet_started = restarted.get(&node.name).copied().flatten();
-        cluster.waits.ready(host, &node.name, kubelet_started)?;
+        // The masters were waited for as they were set up.
+        if !node.master {
+            let kubelet_started = restarted.get(&node.name).copied().flatten();
+            cluster.waits.ready(host, &node.name, kubelet_started)?;
+        }
         host.announce("Ready");
         Ok(())
     })?;
