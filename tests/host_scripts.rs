@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod etcd;
+mod join;
 mod sandbox;
 mod verify;
 mod wipe;
@@ -29,9 +30,11 @@ fn scripts_below(root: &Path, names: &[&str]) -> String {
     let marked = of_host.replace_all(&text, "${1}<root>$2");
     let absolute = Regex::new(r#"(?m)(?:^|[\s=(]|[\s=(<>]["']|[\s(][<>]+)(/[a-z]+)"#).unwrap();
     for found in absolute.captures_iter(&marked) {
-        // /work is in a container, /etcd is part of an image's name, and /api is the API server's.
-        let is_harmless =
-            ["/dev", "/proc", "/root", "/usr", "/work", "/etcd", "/api"].contains(&&found[1]);
+        // /work is in a container, /etcd is part of an image's name, and the last two are the API server's.
+        let is_harmless = [
+            "/dev", "/proc", "/root", "/usr", "/work", "/etcd", "/api", "/version",
+        ]
+        .contains(&&found[1]);
         assert!(
             is_harmless,
             "{} would stay outside the temporary folder",

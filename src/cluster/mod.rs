@@ -11,7 +11,6 @@ pub mod control_plane;
 pub mod demo;
 pub mod dns;
 pub mod drain;
-mod early_pods;
 pub mod evidence;
 pub mod health;
 pub mod helm;

@@ -2,7 +2,7 @@
 
 use super::connect::Cluster;
 use super::survey::Survey;
-use super::{early_pods, moves, network_pods, routes};
+use super::{moves, network_pods, routes};
 use crate::config::Cni;
 use crate::failure::Result;
 use crate::kube::Verdict;
@@ -15,7 +15,7 @@ pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &Node) -> Result<()> {
         network_pods::restart(cluster, node)?;
     }
     set_labels(cluster, survey, node)?;
-    early_pods::retry_during(cluster, node, || await_network(cluster, survey, node))?;
+    await_network(cluster, survey, node)?;
     // The lead master's hook comes last in the run: it would keep the workers from the API, and may need them.
     if !machine.is_lead() {
         hooks::after_join(cluster.run, node)?;

@@ -53,10 +53,6 @@ impl Waits {
         self.cache.nodes_after(Instant::now())?.answer.clone()
     }
 
-    pub fn pods_now(&self) -> Result<Vec<PodView>> {
-        Ok(self.cache.pods_after(Instant::now())?.answer.clone()?.pods)
-    }
-
     pub fn registered(&self, host: &Host, name: &str) -> Result<()> {
         self.node_has(host, name, "the Node", |_| Some(()))
             .map(drop)

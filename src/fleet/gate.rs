@@ -4,7 +4,6 @@ use crate::failure::{Failure, Result};
 use crate::process::interrupt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, OnceLock};
-use std::time::{Duration, Instant};
 
 pub struct Gate<T> {
     result: OnceLock<Result<T>>,
@@ -39,18 +38,11 @@ impl<T> Gate<T> {
 
     /// The work that opens the gate has deadlines. If no thread is doing any work, the wait fails.
     pub fn wait(&self) -> Result<&T> {
+        let mut waiters = self.waiters.lock().unwrap();
         loop {
-            if let Some(value) = self.wait_at_most(interrupt::TICK)? {
+            if let Some(value) = self.peek()? {
                 return Ok(value);
             }
-        }
-    }
-
-    /// `None` if the gate is still closed by then.
-    pub fn wait_at_most(&self, patience: Duration) -> Result<Option<&T>> {
-        let started = Instant::now();
-        let mut waiters = self.waiters.lock().unwrap();
-        while self.result.get().is_none() && started.elapsed() < patience {
             interrupt::check_while_idle()?;
             waiters = self
                 .opened
@@ -58,7 +50,6 @@ impl<T> Gate<T> {
                 .unwrap()
                 .0;
         }
-        self.peek()
     }
 
     /// The result so far, without waiting.

@@ -156,7 +156,7 @@ impl Api {
             .collect())
     }
 
-    /// Whenever a pod changes, the kubelet probes it and starts its missing containers. This change undoes itself.
+    /// Whenever a pod changes, the kubelet probes it. This change undoes itself.
     pub fn hasten_probe(&self, pod: &PodView) -> Result<()> {
         let step = Step::changes("ask for a probe", script!("hasten-probe")).housekeeping();
         self.host

@@ -11,10 +11,6 @@ use crate::remote::Host;
 use crate::report;
 use crate::spec::ClusterSpec;
 use std::sync::{Arc, Once, OnceLock};
-use std::time::Duration;
-
-/// Lab hosts often share processors and a link, so a new master also unpacks and pulls alone, for this long.
-const ALONE_AFTER_COPY: Duration = Duration::from_secs(6);
 
 pub struct Downloads {
     files: Vec<Download>,
@@ -22,20 +18,12 @@ pub struct Downloads {
     pub relay: Relay,
     /// The relay's host, if that may download for the others.
     downloader: Option<Machine>,
-    /// Set when a new master is served first, since every other host waits for its init.
-    head_start: Option<HeadStart>,
 }
 
 struct Download {
     release: Release,
     on_this_machine: Arc<Gate<CachedFile>>,
     published_sum: OnceLock<Result<String>>,
-}
-
-#[derive(Default)]
-struct HeadStart {
-    copied: Gate<()>,
-    installed: Gate<()>,
 }
 
 impl Downloads {
@@ -52,19 +40,11 @@ impl Downloads {
             }
             releases.extend(missing);
         }
-        let mut downloads = match receivers[..] {
+        match receivers[..] {
             [] => Downloads::new(spec, &releases, None, false),
             [only] => Downloads::new(spec, &releases, Some(only), false),
             _ => Downloads::new(spec, &releases, nodes.first(), true),
-        };
-        let is_new_lead = |node: &Node| node.machine.is_lead() && !node.machine.is_member();
-        if nodes
-            .iter()
-            .any(|node| is_new_lead(node) && !node.host.is_dry_run())
-        {
-            downloads.head_start = Some(HeadStart::default());
         }
-        downloads
     }
 
     pub fn for_node(spec: &ClusterSpec, node: &Node, releases: &[Release]) -> Downloads {
@@ -82,7 +62,6 @@ impl Downloads {
             started: Once::new(),
             relay: Relay::none(),
             downloader: None,
-            head_start: None,
         };
         let Some(Node { host, machine, .. }) = relay else {
             return downloads;
@@ -153,24 +132,10 @@ impl Downloads {
                     // A member restarts its services in `with_runtime`.
                     _ => machine.is_member(),
                 });
-        if let Some(head_start) = &self.head_start
-            && !machine.is_lead()
-            && !rest.is_empty()
-        {
-            report::step(&host.label, "let the master go first");
-            head_start.copied.wait()?;
-            head_start.installed.wait_at_most(ALONE_AFTER_COPY)?;
-        }
         let incoming = make_room(host, first.len() + rest.len())?;
-        let sums = self.copy(spec, host, &first, &incoming, || ())?;
+        let sums = self.copy(spec, host, &first, &incoming)?;
         std::thread::scope(|scope| {
-            let copying = scope.spawn(|| {
-                // Taking the files from the relay is a step, which waits its turn behind the pulls. Workers must not.
-                let free_link = || self.open(node, |head_start| &head_start.copied);
-                let sums = self.copy(spec, host, &rest, &incoming, free_link);
-                free_link();
-                sums
-            });
+            let copying = scope.spawn(|| self.copy(spec, host, &rest, &incoming));
             host.run_if(programs::install(&first, &sums))?;
             with_runtime()?;
             if !copying.is_finished() {
@@ -191,27 +156,13 @@ impl Downloads {
         let Node { host, machine, .. } = node;
         if spec.delivery != Delivery::DownloadOnHosts {
             let incoming = make_room(host, releases.len())?;
-            return self.copy(spec, host, releases, &incoming, || ());
+            return self.copy(spec, host, releases, &incoming);
         }
         let sums = host.run_if(programs::download(spec, machine, releases))?;
         Ok(releases
             .iter()
             .map(|release| sums.text(&release.file_name()).into())
             .collect())
-    }
-
-    /// Lets the other hosts go on, once the lead master's install is over, however it ended.
-    pub fn end_head_start(&self, node: &Node) {
-        self.open(node, |head_start| &head_start.copied);
-        self.open(node, |head_start| &head_start.installed);
-    }
-
-    fn open(&self, node: &Node, gate: fn(&HeadStart) -> &Gate<()>) {
-        if let Some(head_start) = &self.head_start
-            && node.machine.is_lead()
-        {
-            let _ = gate(head_start).open_with(|| Ok(()));
-        }
     }
 
     /// Returns the files' checksums. A dry run has downloaded nothing, so it copies nothing and they are empty.
@@ -221,7 +172,6 @@ impl Downloads {
         host: &Host,
         releases: &[Release],
         incoming: &str,
-        once_on_relay: impl Fn(),
     ) -> Result<Vec<String>> {
         let downloads = Vec::from_iter(releases.iter().filter_map(|release| self.find(release)));
         if downloads.is_empty() {
@@ -229,7 +179,6 @@ impl Downloads {
         }
         let mut incoming = incoming.to_owned();
         if let Some(files) = self.download_on_relay(spec, host, &downloads)? {
-            once_on_relay();
             if self.relay.send(host, &files)? {
                 return Ok(files.into_iter().map(|file| file.sha256).collect());
             }
@@ -240,9 +189,6 @@ impl Downloads {
         for download in downloads {
             let file = download.on_this_machine.wait();
             files.push(file.map_err(|failure| failure.in_step("download"))?.clone());
-        }
-        if self.relay.add(host, &files)? {
-            once_on_relay();
         }
         self.relay.copy(host, &incoming, &files)?;
         Ok(files.into_iter().map(|file| file.sha256).collect())

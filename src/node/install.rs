@@ -56,12 +56,6 @@ impl<'a> Installer<'a> {
 
     /// Gives a host all that kubeadm needs. On a member, it changes only what differs from the settings.
     pub fn install(&self, node: &Node) -> Result<()> {
-        let installed = self.install_in_order(node);
-        self.downloads.end_head_start(node);
-        installed
-    }
-
-    fn install_in_order(&self, node: &Node) -> Result<()> {
         let Node { host, machine, .. } = node;
         let spec = self.spec;
         self.uploads.send(node)?;

@@ -104,7 +104,7 @@ impl Relay {
     }
 
     /// Copies to the relay those of a host's files that it lacks. `false` if it cannot serve them.
-    pub fn add(&self, host: &Host, files: &[CachedFile]) -> Result<bool> {
+    fn add(&self, host: &Host, files: &[CachedFile]) -> Result<bool> {
         match self.server_for(host) {
             Some(server) => server.has_served(host, server.add(files)),
             None => Ok(false),

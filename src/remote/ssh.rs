@@ -10,7 +10,6 @@ use std::time::Duration;
 
 /// A Unix socket's path must fit in about this many bytes.
 const MAX_CONTROL_PATH: usize = 100;
-const FAST_CIPHER: &str = "aes128-gcm@openssh.com";
 
 #[derive(Clone)]
 pub struct Route {
@@ -169,13 +168,6 @@ impl Route {
 
     pub fn scp_arguments(&self, files: &[PathBuf], folder: &str, compress: bool) -> Vec<OsString> {
         let mut route = self.clone();
-        // Prefer AES, which processors accelerate, to ssh's default of ChaCha20. Only the order of
-        // the allowed ciphers changes.
-        if self.get("ciphers").starts_with("chacha20") && self.get("ciphers").contains(FAST_CIPHER)
-        {
-            let others = self.get("ciphers").replace(&format!(",{FAST_CIPHER}"), "");
-            route.set(&format!("Ciphers={FAST_CIPHER},{others}"));
-        }
         if compress {
             route.set("Compression=yes");
         }

@@ -111,7 +111,6 @@ fn a_relay_that_cannot_take_files_is_not_asked_again() {
     assert_eq!(world.log().count("m1: add files to the relay"), 1);
 }
 
-/// It takes the six seconds of the master's head start.
 #[test]
 fn workers_do_not_wait_for_the_masters_pulls() {
     let world = World::fresh();

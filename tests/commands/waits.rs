@@ -39,16 +39,6 @@ fn dns_is_awaited_and_probed_out_of_turn() {
     snapshot.assert_matches("dns");
 }
 
-#[test]
-fn a_pod_that_came_too_early_for_its_kubelet_is_tried_again() {
-    let world = World::built();
-    world.host("w3", |host| host.has_early_pods = true);
-    world
-        .run("setup-workers --master m1 w3 --timeout 30 --json")
-        .ok()
-        .outcomes("m1=changed w3=changed");
-}
-
 /// It takes the four seconds after which a wait first looks for trouble.
 #[test]
 fn a_kubelet_that_keeps_crashing_ends_the_wait() {

@@ -152,9 +152,7 @@ mod faults {
         );
         lab.root("m1", "touch /tmp/go");
         let result = run.join().unwrap().ok().json();
-        assert!(
-            span(&result, "m1", "copy programs").1 <= span(&result, "w1", "copy programs").0 + 0.01
-        );
+        assert!(span(&result, "w1", "pull images").1 <= span(&result, "m1", "run kubeadm init").0);
         assert_eq!((logins("m1"), logins("w1")), ("4".into(), "3".into()));
         assert!(
             !lab.root("w1", "ctr -n k8s.io images ls -q")

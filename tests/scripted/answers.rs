@@ -129,10 +129,7 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             );
         }
         "fetch the page" => reply = Reply::value("page", "<h1>Hello from k8s-cluster</h1>"),
-        "ask for a probe" => match step.text("POD").rsplit_once('-') {
-            Some((_, node)) => model.host(node).has_early_pods = false,
-            None => model.host(host).dns_awaits_probe = false,
-        },
+        "ask for a probe" => model.host(host).dns_awaits_probe = false,
         "restart kube-proxy and CoreDNS" | "restart CoreDNS" => {}
         "reach the kubelets" => reply = nodes::unreached_kubelets(model, step),
         _ if step.is("move the master from *") => reply = nodes::readdress(model, host, step),

@@ -82,8 +82,6 @@ pub struct Host {
     pub keeps_old_pods: bool,
     /// CoreDNS runs here, and counts as ready only once it has been probed out of turn.
     pub dns_awaits_probe: bool,
-    /// Its kubelet had not read the Services when its pods came, and tries them again only once they change.
-    pub has_early_pods: bool,
 }
 
 pub fn now() -> u64 {

@@ -104,15 +104,6 @@ impl Model {
                 if host.crashing_pod.as_ref() == Some(&set) {
                     pod["status"] = crash_loop(self.looks);
                 }
-                if host.has_early_pods {
-                    let message =
-                        "services have not yet been read at least once, cannot construct envvars";
-                    let waiting =
-                        json!({"reason": "CreateContainerConfigError", "message": message});
-                    let container =
-                        json!({"name": set, "ready": false, "state": {"waiting": waiting}});
-                    pod["status"] = json!({"phase": "Pending", "containerStatuses": [container]});
-                }
                 all.push(pod);
             }
         }
