@@ -10,6 +10,7 @@ mod connect;
 pub mod control_plane;
 pub mod demo;
 pub mod dns;
+mod dns_placement;
 pub mod drain;
 pub mod evidence;
 pub mod health;

@@ -7,6 +7,7 @@ use crate::config::Cni;
 use crate::failure::Result;
 use crate::kube::Verdict;
 use crate::node::{Node, health, hooks, labels};
+use crate::spec::KubeadmAddon;
 
 pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &Node) -> Result<()> {
     let Node { host, machine, .. } = node;
@@ -28,7 +29,10 @@ pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &Node) -> Result<()> {
 
 fn await_network(cluster: &Cluster, survey: &Survey, node: &Node) -> Result<()> {
     let Node { host, machine, .. } = node;
-    routes::attach_bridge(&cluster.waits, &survey.spec, node)?;
+    let awaits_dns = is_awaited(cluster, survey)
+        && survey.spec.has_addon(KubeadmAddon::CoreDns)
+        && !cluster.state.system.has_dns();
+    routes::attach_bridge(&cluster.waits, &survey.spec, node, awaits_dns)?;
     if is_known_to_work(cluster, node) {
         // The survey's look at the cluster was enough.
     } else if is_awaited(cluster, survey) {

@@ -1,9 +1,9 @@
 //! The `bridge` network in a running cluster: each node's pod range, and the routes between the nodes.
 
 use super::connect::Cluster;
-use super::ssh_targets;
 use super::survey::Survey;
 use super::waits::Waits;
+use super::{dns_placement, ssh_targets};
 use crate::artifacts::sha256_of;
 use crate::config::Cni;
 use crate::failure::{Failure, Result};
@@ -15,7 +15,13 @@ use crate::report;
 use crate::spec::ClusterSpec;
 
 /// Gives a node its bridge. That needs its pod range, which the cluster assigns once the node has joined.
-pub fn attach_bridge(waits: &Waits, spec: &ClusterSpec, node: &Node) -> Result<()> {
+/// `awaits_dns` says that the cluster has no DNS yet, and that this run will wait for it.
+pub fn attach_bridge(
+    waits: &Waits,
+    spec: &ClusterSpec,
+    node: &Node,
+    awaits_dns: bool,
+) -> Result<()> {
     let Node { host, machine, .. } = node;
     if spec.cni != Cni::Bridge {
         return Ok(());
@@ -32,7 +38,10 @@ pub fn attach_bridge(waits: &Waits, spec: &ClusterSpec, node: &Node) -> Result<(
     let range = range
         .or_else(|| bridge::configured_range(machine).map(String::from))
         .unwrap_or_else(|| future_range(&machine.name));
-    host.run_if(bridge::prepare(spec, machine))?;
+    let prepared = host.run_if(bridge::prepare(spec, machine))?;
+    if awaits_dns {
+        dns_placement::hold_young_kubelet(waits, &prepared)?;
+    }
     host.run_if(bridge::plugin(machine, &range)).map(drop)
 }
 

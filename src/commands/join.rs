@@ -111,7 +111,7 @@ fn bring_up(run: &Run, spec: &ClusterSpec, worker: &Node) -> Result<()> {
         daemon_sets,
     );
 
-    routes::attach_bridge(&waits, spec, worker)?;
+    routes::attach_bridge(&waits, spec, worker, false)?;
     if run.config.options.no_wait {
         return hooks::after_join(run, worker);
     }

@@ -39,6 +39,21 @@ fn dns_is_awaited_and_probed_out_of_turn() {
     snapshot.assert_matches("dns");
 }
 
+#[test]
+fn a_young_kubelet_gets_its_network_only_once_coredns_has_a_node() {
+    let world = World::fresh();
+    let young = Reply::value("kubelet-age-ms", "0");
+    world.reply("w1: set up the pod bridge", young);
+    world.hold("m1: let pods use the bridge");
+    let running = world.start("up --master m1 w1 --cni bridge");
+    running.wait_for("w1: set up the pod bridge");
+    running.wait_for("m1: let pods use the bridge");
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    world.log().assert_none("w1: let pods use the bridge");
+    world.release("m1: let pods use the bridge");
+    running.finish().ok();
+}
+
 /// It takes the four seconds after which a wait first looks for trouble.
 #[test]
 fn a_kubelet_that_keeps_crashing_ends_the_wait() {
