@@ -8,7 +8,7 @@ fn each_mistake_is_named() {
     tool.shell
         .write_file(
             "old.yaml",
-            "apiVersion: kubeadm.k8s.io/v1beta3\nkind: InitConfiguration",
+            "apiVersion: kubeadm.k8s.io/v1alpha3\nkind: InitConfiguration",
         )
         .unwrap();
     tool.shell
@@ -54,7 +54,7 @@ fn each_mistake_is_named() {
         ("setup-master m --identity ~/no-key", "/no-key"),
         (
             "setup-master m --kubeadm-config old.yaml",
-            "kubeadm config migrate",
+            "write kubeadm.k8s.io/v1beta4",
         ),
         (
             "setup-master m --kubeadm-config range.yaml --pod-cidr 10.2.0.0/16",

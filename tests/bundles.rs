@@ -70,8 +70,8 @@ fn each_kind_of_damage_is_named() {
             "does not belong",
         ),
         (whole[..whole.len() / 2 + 1].to_vec(), "nothing was changed"),
-        (b"<html>".repeat(200), "is no bundle"),
-        (Vec::new(), "is no bundle"),
+        (b"<html>".repeat(200), "is not a bundle"),
+        (Vec::new(), "is not a bundle"),
     ] {
         let tool = Offline::new();
         tool.shell.write_file("b", bytes).unwrap();

@@ -330,7 +330,7 @@ fn a_pull_is_tried_again_and_only_an_optional_image_may_be_missing() {
     assert_eq!(
         run("OPTIONAL=yes IMAGES=(a.test/absent)")[1..],
         [
-            "warn cannot pull a.test/absent ahead, so the kubelet will try: not found",
+            "warn cannot pull a.test/absent in advance, so the kubelet will try: not found",
             "end 0"
         ]
     );

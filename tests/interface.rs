@@ -73,10 +73,22 @@ fn every_released_command_and_flag_is_there() {
     let commands = command
         .captures_iter(&overview)
         .map(|found| found.extract::<1>().1[0]);
+    let released = read("interface-flags");
     let mut found = Listing::new();
     for command in commands.chain(["master", "workers", "helm", "ceph", "clean"]) {
         let help = world.run(&format!("{command} --help")).ok().stdout;
         let flags = found.entry(command.to_owned()).or_default();
+        // A flag that does nothing for a command has left its help, and must still be accepted.
+        for spelled in released.get(command).into_iter().flatten() {
+            let words = spelled.replace('=', " x");
+            let long = words.split(' ').next().unwrap();
+            let is_listed = flag
+                .captures_iter(&help)
+                .any(|parts| long.ends_with(&parts[2]));
+            if !is_listed && world.run(&format!("{command} --help {words}")).code == 0 {
+                flags.insert(spelled.clone());
+            }
+        }
         for parts in flag.captures_iter(&help) {
             flags.insert(format!(
                 "{}{}",

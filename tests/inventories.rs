@@ -1,10 +1,14 @@
 //! Cluster files and inventories, as `hosts` and `init` show them. No address here is ever contacted.
 
+mod ansible_projects;
 mod formats;
 mod init;
+mod kubeadm;
 mod mistakes;
+mod other_tools;
 mod real_ansible;
 mod schema;
+mod tables;
 
 use crate::support::{Offline, ROOT, Run};
 use serde_json::Value;
@@ -56,4 +60,11 @@ fn found(run: Run) -> Vec<String> {
         .iter()
         .map(line)
         .collect()
+}
+
+/// One field of each host of `hosts --json`, with `-` for null.
+#[track_caller]
+fn each(run: &Run, field: &str) -> Vec<String> {
+    let text = |host: &Value| host[field].as_str().unwrap_or("-").to_owned();
+    run.json().as_array().unwrap().iter().map(text).collect()
 }

@@ -1,4 +1,4 @@
-# The path that the lab cannot reach: the makers' downloads, the default version and Calico.
+# The path that the lab cannot reach: the upstream downloads, the default version and Calico.
 name: Upstream
 
 on:

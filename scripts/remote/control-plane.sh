@@ -6,7 +6,7 @@ declare -ga PHASE
 
 run_phase() {
   printf '%s' "$CONFIG" | kubeadm init phase "$@" --config /dev/stdin ||
-    fail "kubeadm rejects the new configuration" "mend the file given with --kubeadm-config"
+    fail "kubeadm rejects the new configuration" "fix the file given with --kubeadm-config"
 }
 
 await_health() {

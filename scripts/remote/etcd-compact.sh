@@ -11,4 +11,4 @@ size=$(status DBSize)
 ((size < ${quota:-2147483648})) ||
   fail "etcd's objects take $size bytes, which is over its quota" \
     "on each master, raise --quota-backend-bytes in /etc/kubernetes/manifests/etcd.yaml; then run the same command again"
-etcdctl alarm disarm || fail "etcd keeps its alarm"
+etcdctl alarm disarm || fail "etcd's alarm could not be cleared"

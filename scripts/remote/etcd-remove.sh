@@ -7,4 +7,4 @@ for _ in {1..10}; do
   sleep 1
 done
 printf '%s\n' "$said"
-fail "etcd did not let the member go" "see its members with: k8s-cluster status"
+fail "etcd did not remove the member" "see its members with: k8s-cluster status"

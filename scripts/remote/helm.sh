@@ -8,4 +8,4 @@ admin -n "$NAMESPACE" delete secrets -l "owner=helm,name=$RELEASE,$LABEL,status 
 printf '%s' "$VALUES" | helm --kubeconfig /etc/kubernetes/admin.conf --namespace "$NAMESPACE" \
   upgrade --install "$RELEASE" "$INCOMING/$CHART" --create-namespace --reset-values --values - \
   --server-side=true --force-conflicts --labels "$LABEL=$DIGEST" --timeout "${PATIENCE}s" >/dev/null ||
-  fail "Helm cannot install $RELEASE" "mend the chart or its values, then run the same command again"
+  fail "Helm cannot install $RELEASE" "fix the chart or its values, then run the same command again"

@@ -9,6 +9,6 @@ for index in "${!COMMANDS[@]}"; do
   printf '%s\n' "${COMMANDS[index]}" >"$private/$MOMENT"
   K8S_CLUSTER_NODE=$NODE K8S_CLUSTER_ADDRESS=$ADDRESS K8S_CLUSTER_ROLE=$ROLE \
     bash -euo pipefail "$private/$MOMENT" 9>&- ||
-    fail "command $((index + 1)) of the $MOMENT hook failed with status $?" "mend it, then run the same command again"
+    fail "command $((index + 1)) of the $MOMENT hook failed with status $?" "fix it, then run the same command again"
 done
 clear_marker "$MOMENT"

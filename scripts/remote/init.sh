@@ -19,7 +19,7 @@ else
   printf '%s' "$CONFIG" >"$private/init.yaml"
   # The CA comes first, so that the marker can say which attempt it is about.
   if ! kubeadm init phase certs ca --config "$private/init.yaml"; then
-    fail "kubeadm cannot make the cluster's CA" "mend --kubeadm-config, or the CA in /etc/kubernetes/pki"
+    fail "kubeadm cannot make the cluster's CA" "fix --kubeadm-config, or the CA in /etc/kubernetes/pki"
   fi
   sync /etc/kubernetes/pki/ca.*
   set_marker initialising "$(</etc/kubernetes/pki/ca.crt)"

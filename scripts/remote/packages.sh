@@ -37,4 +37,4 @@ case $MANAGER in
     ;;
   dnf) dnf -y install "${PACKAGES[@]}" ;;
   zypper) ZYPP_LOCK_TIMEOUT=120 zypper --non-interactive install --no-recommends "${PACKAGES[@]}" ;;
-esac || fail "$MANAGER could not install ${PACKAGES[*]}" "mend the host's package sources, or install them by hand"
+esac || fail "$MANAGER could not install ${PACKAGES[*]}" "fix the host's package sources, or install them by hand"

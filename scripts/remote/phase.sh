@@ -4,7 +4,7 @@ declare -g CONFIG ROLL_OUT
 declare -ga PHASE
 
 printf '%s' "$CONFIG" | kubeadm init phase "${PHASE[@]}" --config /dev/stdin ||
-  fail "kubeadm rejects the new configuration" "mend the file given with --kubeadm-config"
+  fail "kubeadm rejects the new configuration" "fix the file given with --kubeadm-config"
 if [[ -n $ROLL_OUT ]]; then
   # Its own strategy replaces the pods one node at a time.
   admin -n kube-system rollout restart "$ROLL_OUT"

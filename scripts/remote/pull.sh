@@ -7,7 +7,7 @@ declare -ga IMAGES LOGIN_HOSTS
 [[ -z $STAGED ]] || PATH=$STATE/staged:$PATH
 if [[ -n $CLUSTER_CONFIG ]]; then
   listed=$(printf '%s' "$CLUSTER_CONFIG" | kubeadm config images list --config /dev/stdin) ||
-    fail "kubeadm rejects the configuration" "mend the file given with --kubeadm-config"
+    fail "kubeadm rejects the configuration" "fix the file given with --kubeadm-config"
   mapfile -t -O "${#IMAGES[@]}" IMAGES <<<"$listed"
 fi
 if [[ -n $PROXY ]]; then export HTTP_PROXY=$PROXY HTTPS_PROXY=$PROXY NO_PROXY=$NO_PROXY_LIST; fi
@@ -27,7 +27,7 @@ pull() {
   done
   printf '%s\n' "$errors"
   [[ -n $OPTIONAL ]] || fail "cannot pull the image $1"
-  warn "cannot pull $1 ahead, so the kubelet will try: ${errors##*$'\n'}"
+  warn "cannot pull $1 in advance, so the kubelet will try: ${errors##*$'\n'}"
 }
 
 declare -A jobs=()

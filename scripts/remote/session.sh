@@ -73,7 +73,7 @@ await_reason_to_stop() {
     elif (($? <= 128)); then
       return
     elif ((left > silence)); then
-      frame fail "the step was ended, since nothing was heard from this run for $silence s"
+      frame fail "the step was stopped, because the host heard nothing from k8s-cluster for $silence s"
       return
     fi
   done

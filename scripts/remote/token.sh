@@ -11,4 +11,4 @@ for _ in 1 2 3; do
   fi
   sleep 1
 done
-fail "the API server did not take the change"
+fail "the API server rejected the change"

@@ -121,7 +121,7 @@ impl Archive {
             Failure::refused(format!("{} {reason}; nothing was changed", path.display()))
         };
         let damaged = |error: io::Error| {
-            refusal(format!("is damaged, or is no backup ({error})"))
+            refusal(format!("is damaged, or is not a backup ({error})"))
                 .hint("use another copy, or an earlier backup")
         };
         let mut archive = Archive::new(Manifest::default())?;

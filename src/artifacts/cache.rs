@@ -128,7 +128,7 @@ impl Cache {
             let bytes = self.client.bytes(&url)?;
             if !looks_right(&bytes) {
                 return Err(
-                    Failure::failed(format!("{url} is not the file that it should be"))
+                    Failure::failed(format!("{url} does not have the expected content"))
                         .hint("check the mirror or proxy that served it"),
                 );
             }

@@ -140,7 +140,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn locations_follow_each_makers_layout() {
+    fn locations_follow_upstreams_layout() {
         let checksum = |component| {
             Release {
                 component,

@@ -57,7 +57,7 @@ impl ImageArchive {
             })?;
             plain_copy(file, path.is_file(), &label)?
         } else if io::stdin().is_terminal() {
-            return Err(Failure::usage("stdin is a terminal, and no archive")
+            return Err(Failure::usage("stdin is a terminal, not an archive")
                 .hint("pipe one in: docker save NAME:TAG | k8s-cluster load-image -"));
         } else {
             plain_copy(io::stdin().lock(), false, &label)?

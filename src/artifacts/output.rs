@@ -18,7 +18,7 @@ pub fn write(
         if !replaces_own && fs::metadata(path).is_ok_and(|old| old.len() > 0) {
             let copy = keep_copy(path)?;
             let warning = format!(
-                "{} held something else, which is now {}",
+                "{} already held something else, which was saved as {}",
                 path.display(),
                 copy.display()
             );

@@ -65,7 +65,7 @@ pub fn image(cache: &Cache, name: &ImageName, architectures: &[Architecture]) ->
             let config = manifest
                 .config
                 .as_ref()
-                .ok_or_else(|| Failure::failed("it is no OCI or Docker v2 image"))?;
+                .ok_or_else(|| Failure::failed("it is not an OCI or Docker v2 image"))?;
             let config = repository.blob(config)?;
             let described = config.read()?;
             if document.manifests.is_none()
@@ -90,7 +90,7 @@ pub(super) fn chart(cache: &Cache, name: &ImageName) -> Result<CachedFile> {
             layers
                 .iter()
                 .find(|layer| layer.media_type == CHART)
-                .ok_or_else(|| Failure::failed("it is no Helm chart"))?,
+                .ok_or_else(|| Failure::failed("it is not a Helm chart"))?,
         )
     })
 }

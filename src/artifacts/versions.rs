@@ -126,6 +126,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_table_has_exactly_the_supported_minors() {
+        for minor in 0..100 {
+            assert_eq!(
+                defaults_for(minor).is_ok(),
+                crate::config::SUPPORTED_MINORS.contains(&minor)
+            );
+        }
+    }
+
+    #[test]
     fn containerd_is_judged_within_its_branch() {
         let to_reach = |kubernetes: &str, own: &str| {
             containerd_to_reach(&kubernetes.parse().unwrap(), &own.parse().unwrap())

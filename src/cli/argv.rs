@@ -3,10 +3,11 @@
 use super::flags::Flags;
 use super::groups::Group;
 use super::subcommand::{Action, PROGRAM, Subcommand};
-use crate::config::{did_you_mean, pattern, resolve};
+use super::unknown;
+use crate::config::{pattern, resolve};
 use crate::failure::{Failure, Result};
 use crate::report::Style;
-use argh::{CommandInfoWithArgs, EarlyExit, FlagInfo, FlagInfoKind};
+use argh::{EarlyExit, FlagInfo, FlagInfoKind};
 use std::collections::HashMap;
 
 pub const ALIASES: [(&str, &str); 5] = [
@@ -47,7 +48,7 @@ pub fn read<'a>(commands: &'a [Subcommand], given: &[String]) -> Result<Call<'a>
             _ => Ok(Call::Help(None)),
         },
         "-V" | "--version" | "version" => Ok(Call::Version),
-        _ => read_words(find_command(commands, first, rest.first())?, rest),
+        _ => read_words(commands, find_command(commands, first, rest.first())?, rest),
     }
 }
 
@@ -60,23 +61,15 @@ fn find_command<'a>(
         .iter()
         .find(|(alias, _)| *alias == word)
         .map_or(word, |(_, name)| name);
-    if let Some(command) = commands.iter().find(|command| command.info.name == name) {
-        return Ok(command);
-    }
-    let names = || commands.iter().map(|command| command.info.name);
-    // As in `setup master`.
-    let joined = next.map(|next| format!("{word}-{next}"));
-    let joined = joined.filter(|joined| names().any(|name| name == joined));
-    let guess = did_you_mean(joined.as_deref().unwrap_or(word), names());
-    let hint = if word.starts_with('-') {
-        "flags go after the command".into()
-    } else {
-        format!("see: {PROGRAM} --help")
-    };
-    Err(Failure::usage(format!("unknown command `{word}`{guess}")).hint(hint))
+    let command = commands.iter().find(|command| command.info.name == name);
+    command.ok_or_else(|| unknown::command(commands, word, next))
 }
 
-fn read_words<'a>(command: &'a Subcommand, given: &[String]) -> Result<Call<'a>> {
+fn read_words<'a>(
+    commands: &[Subcommand],
+    command: &'a Subcommand,
+    given: &[String],
+) -> Result<Call<'a>> {
     let mut words = Words {
         command,
         flags: Vec::new(),
@@ -94,15 +87,20 @@ fn read_words<'a>(command: &'a Subcommand, given: &[String]) -> Result<Call<'a>>
             let (spelled, attached) = word
                 .split_once('=')
                 .map_or((word, None), |(flag, value)| (flag, Some(value)));
-            let flag = find_flag(&command.info, spelled)?;
+            let own = find_flag(command.info.flags, spelled);
+            let Some(flag) = own.or_else(|| find_flag(command.tolerated_flags(), spelled)) else {
+                return Err(unknown::flag(commands, command, spelled));
+            };
             let value = match flag.kind {
                 FlagInfoKind::Switch => attached.or(Some("true")),
                 FlagInfoKind::Option { .. } => attached.or_else(|| given.next()),
             };
             let value =
                 value.ok_or_else(|| Failure::usage(format!("{} needs a value", flag.long)))?;
-            words.add(flag, value, flag.long)?;
-            seen.push(flag.long);
+            if own.is_some() {
+                words.add(flag, value, flag.long)?;
+                seen.push(flag.long);
+            }
         }
     }
     if seen.contains(&"--help") {
@@ -197,7 +195,7 @@ fn reworded(complaint: &str, command: &str, from_variables: &[&str]) -> Failure 
             _ => None,
         };
         hint = flag.map_or(hint, |flag| format!("did you mean `{flag} {word}`?"));
-        format!("{command} has no use for the argument `{word}`")
+        format!("{command} does not take the argument `{word}`")
     } else {
         complaint.to_owned()
     };
@@ -219,7 +217,10 @@ pub fn style_of(words: &[String]) -> Style {
     }
 }
 
-fn find_flag(command: &CommandInfoWithArgs, spelled: &str) -> Result<&'static FlagInfo<'static>> {
+fn find_flag(
+    flags: impl IntoIterator<Item = &'static FlagInfo<'static>>,
+    spelled: &str,
+) -> Option<&'static FlagInfo<'static>> {
     let spelled = if spelled == "-h" { "--help" } else { spelled };
     let is_it = |flag: &&FlagInfo| {
         flag.long == spelled
@@ -227,16 +228,7 @@ fn find_flag(command: &CommandInfoWithArgs, spelled: &str) -> Result<&'static Fl
                 .short
                 .is_some_and(|short| spelled == format!("-{short}"))
     };
-    command.flags.iter().find(is_it).ok_or_else(|| {
-        let guess = did_you_mean(spelled, command.flags.iter().map(|flag| flag.long));
-        let aside = if guess.is_empty() {
-            " (a host's name cannot start with '-')"
-        } else {
-            ""
-        };
-        Failure::usage(format!("{} has no flag `{spelled}`{guess}", command.name))
-            .hint(format!("see: {PROGRAM} {} --help{aside}", command.name))
-    })
+    flags.into_iter().find(is_it)
 }
 
 fn is_on(name: &str, value: &str) -> Result<bool> {

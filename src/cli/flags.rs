@@ -11,7 +11,9 @@ use super::values;
 use crate::artifacts::bundle::Bundle;
 use crate::config::inventory::{self, Groups, Inventory};
 use crate::config::resolve::{self, Takes};
-use crate::config::{Config, Delivery, HostSpec, Masters, Options, Settings, SshSettings};
+use crate::config::{
+    Config, Delivery, HostSpec, KubeadmFile, Masters, Options, Settings, SshSettings,
+};
 use crate::failure::{Failure, Result};
 use crate::report;
 use argh::{EarlyExit, FromArgs};
@@ -116,6 +118,16 @@ impl Flags {
 
     /// The first half of `resolve`: what the flags and their variables say.
     pub fn without_file(&self) -> Result<Config> {
+        let kubeadm = values::kubeadm_config(&self.cluster.kubeadm_config)?;
+        if self.verify.image.is_some() && !self.verify.verify && !self.is_from_variable("--image") {
+            let advice = "to put an image on the nodes, use: k8s-cluster load-image FILE";
+            report::warn(
+                None,
+                &format!(
+                    "--image is not used, because it only names the test image of --verify; {advice}"
+                ),
+            );
+        }
         Ok(Config {
             masters: Masters {
                 named: values::masters(&self.ssh.master)?,
@@ -123,7 +135,8 @@ impl Flags {
             },
             ssh: self.ssh_settings()?,
             options: self.options()?,
-            settings: self.settings()?,
+            settings: self.settings(kubeadm.as_ref()),
+            kubeadm_master: kubeadm.map(|file| file.master).unwrap_or_default(),
             named_addons: values::named_addons(&self.addons.addon)?,
             ..Default::default()
         })
@@ -137,20 +150,26 @@ impl Flags {
             let runs_commands = !file.ssh.options.is_empty() || (hooks == Hooks::Run && has_hooks);
             if runs_commands && !self.names_a_file() {
                 let message = format!(
-                    "./{DEFAULT_FILE} has hooks, files or ssh options, which a file that was only found may not use"
+                    "./{DEFAULT_FILE} has hooks, files or ssh options, and these are used only from a file that you name"
                 );
                 return Err(Failure::usage(message)
                     .hint(format!("if you trust it, pass: -f {DEFAULT_FILE}")));
+            }
+            if file.names_no_roles && config.masters.named.is_empty() && takes == Takes::Workers {
+                warn_of_no_roles();
             }
             config = resolve::with_file(config, file, takes)?;
             if takes != Takes::NoHosts {
                 values::require_ssh_keys(&config)?;
             }
         }
+        if !matches!(takes, Takes::NoHosts | Takes::WorkersOnly) {
+            resolve::with_kubeadm_master(&mut config.masters, &config.kubeadm_master)?;
+        }
         config.settings = values::validated(config.settings)?;
         if Bundle::of_run(&config.options)?.is_some() && self.download.download_on_hosts {
             return Err(
-                Failure::usage("a bundle leaves nothing for --download-on-hosts to fetch")
+                Failure::usage("--download-on-hosts cannot be used with a bundle")
                     .hint("leave one out"),
             );
         }
@@ -168,8 +187,8 @@ impl Flags {
             None => return Ok(None),
         };
         let groups = Groups {
-            master: self.file.master_group.clone(),
-            worker: self.file.worker_group.clone(),
+            master: values::names(&self.file.master_group),
+            worker: values::names(&self.file.worker_group),
         };
         let file = inventory::read(&path, &groups).map_err(Failure::usage)?;
         for note in &file.notes {
@@ -182,7 +201,7 @@ impl Flags {
         let ssh = &self.ssh;
         Ok(SshSettings {
             user: ssh.user.clone(),
-            identity: values::existing_file("--identity", &ssh.identity)?,
+            identity: values::identity(&ssh.identity)?,
             options: ssh.ssh_option.clone(),
             known_hosts: values::path(&ssh.known_hosts),
             replace_host_keys: ssh.replace_host_keys,
@@ -223,7 +242,7 @@ impl Flags {
         }
     }
 
-    fn settings(&self) -> Result<Settings> {
+    fn settings(&self, kubeadm: Option<&KubeadmFile>) -> Settings {
         let Flags {
             cluster,
             programs,
@@ -231,7 +250,7 @@ impl Flags {
             helm,
             ..
         } = self;
-        Ok(Settings {
+        Settings {
             name: cluster.name.clone(),
             kubernetes_version: cluster.kubernetes_version.clone(),
             containerd_version: programs.containerd_version.clone(),
@@ -252,7 +271,14 @@ impl Flags {
             proxy: sources.proxy.clone(),
             no_proxy: sources.no_proxy.clone(),
             single_node: cluster.single_node.then_some(true),
-            kubeadm_config: values::kubeadm_config(&cluster.kubeadm_config)?,
-        })
+            kubeadm_config: kubeadm.map(|file| file.overrides.clone()),
+        }
     }
+}
+
+pub fn warn_of_no_roles() {
+    report::warn(
+        None,
+        "the file names no roles, so every host in it is a worker; name the master with --master HOST",
+    );
 }

@@ -34,6 +34,17 @@ pub enum Group {
     Output,
 }
 
+/// The parts of a command's help.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Topic {
+    Main,
+    Cluster,
+    Run,
+    Hosts,
+    Downloads,
+    Output,
+}
+
 impl Group {
     /// This group, and those that every command which has it needs too.
     pub fn with_implied(self) -> Vec<Group> {
@@ -47,6 +58,28 @@ impl Group {
             _ => &[],
         };
         [&[self], implied].concat()
+    }
+
+    /// The heading under which a command's help lists this group's flags.
+    pub fn topic(self) -> Topic {
+        match self {
+            Group::Ceph => Topic::Main,
+            Group::Cluster | Group::Addons => Topic::Cluster,
+            Group::Ssh | Group::File => Topic::Hosts,
+            Group::DryRun
+            | Group::Yes
+            | Group::Build
+            | Group::Parallel
+            | Group::Timeout
+            | Group::Verify => Topic::Run,
+            Group::Programs
+            | Group::Helm
+            | Group::Sources
+            | Group::Download
+            | Group::Bundle
+            | Group::Copy => Topic::Downloads,
+            Group::Output => Topic::Output,
+        }
     }
 
     pub fn flags(self) -> &'static [FlagInfo<'static>] {
@@ -92,7 +125,7 @@ pub struct SshFlags {
     /// the known_hosts file to use
     #[argh(option, arg_name = "FILE")]
     pub known_hosts: Option<PathBuf>,
-    /// accept changed keys of the named hosts, as after imaging them again
+    /// accept changed keys of the named hosts, as after reinstalling them
     #[argh(switch)]
     pub replace_host_keys: bool,
     /// a file whose first line is the sudo password
@@ -114,12 +147,12 @@ pub struct FileFlags {
     /// a cluster file or an inventory, or - for stdin (default: ./cluster.yaml, if it exists)
     #[argh(option, short = 'f', arg_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// the inventory's group, or Terraform's output, that holds the master
-    #[argh(option, arg_name = "NAME")]
-    pub master_group: Option<String>,
-    /// the inventory's group, or Terraform's output, that holds the workers
-    #[argh(option, arg_name = "NAME")]
-    pub worker_group: Option<String>,
+    /// the inventory's groups, or Terraform's outputs, that hold the masters, with commas
+    #[argh(option, arg_name = "NAMES")]
+    pub master_group: Vec<String>,
+    /// the inventory's groups, or Terraform's outputs, that hold the workers, with commas
+    #[argh(option, arg_name = "NAMES")]
+    pub worker_group: Vec<String>,
 }
 
 /// The flags of a command that changes something.
@@ -147,7 +180,7 @@ pub struct BuildFlags {
     /// wipe and take over workers of another cluster
     #[argh(switch)]
     pub force: bool,
-    /// go on without workers that cannot be reached or are refused, and exit 1
+    /// go on without the workers that fail their checks, and exit 1 at the end
     #[argh(switch)]
     pub keep_going: bool,
 }
@@ -171,7 +204,7 @@ pub struct TimeoutFlags {
 /// The cluster's own settings.
 #[derive(FromArgs, ArgsInfo)]
 pub struct ClusterFlags {
-    /// such as 1.36.4, or 1.36 for its newest patch (default: 1.36, or the cluster's)
+    /// such as 1.36.4, or 1.36 for its newest patch (default: 1.36, or the running cluster's)
     #[argh(option, arg_name = "VERSION")]
     pub kubernetes_version: Option<VersionRequest>,
     /// the pod network: calico (default), flannel, cilium, bridge, none, or a manifest's path or URL
@@ -207,7 +240,7 @@ pub struct ClusterFlags {
     /// the cluster's name in kubeconfig files (default: k8s-cluster)
     #[argh(option, arg_name = "NAME")]
     pub name: Option<ClusterName>,
-    /// a check to leave out, by the name in its message; may be repeated
+    /// a check to leave out, by the name that its message shows; may be repeated
     #[argh(option, arg_name = "NAME")]
     pub skip_check: Vec<String>,
 }
@@ -292,7 +325,7 @@ pub struct VerifyFlags {
     /// prove that the cluster works, as `verify` does
     #[argh(switch)]
     pub verify: bool,
-    /// the image for --verify
+    /// the test image for --verify, which must hold busybox
     #[argh(option, arg_name = "IMAGE")]
     pub image: Option<ImageName>,
 }
@@ -309,7 +342,7 @@ pub struct CephFlags {
     /// the network over which clients reach Ceph, in place of PUBLIC-NET
     #[argh(option, arg_name = "CIDR")]
     pub public_net: Option<String>,
-    /// helm or baremetal, in place of MODE; both lead to Rook
+    /// helm or baremetal, in place of MODE; both install Rook
     #[argh(option, arg_name = "MODE")]
     pub mode: Option<String>,
     /// each node's blank disk, such as sdb, or several with commas, in place of DEVICE

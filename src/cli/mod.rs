@@ -3,13 +3,15 @@
 pub mod argv;
 pub mod ceph;
 mod flags;
+mod foreign;
 mod groups;
 mod help;
 pub mod manual;
 mod subcommand;
+mod unknown;
 pub mod values;
 
-pub use flags::{Flags, Hooks};
+pub use flags::{Flags, Hooks, warn_of_no_roles};
 pub use groups::Group;
 pub use subcommand::{Subcommand, describe};
 
@@ -28,7 +30,7 @@ pub fn run(commands: Vec<Subcommand>) -> Result<Summary> {
             let (action, flags) = words.parse()?;
             return action(flags);
         }
-        Ok(Call::Help(command)) => help::text(&subcommand::describe(commands), command),
+        Ok(Call::Help(command)) => help::text(&commands, command),
         Ok(Call::Version) => format!("{} {}", subcommand::PROGRAM, env!("CARGO_PKG_VERSION")),
         Err(failure) => {
             report::start(argv::style_of(&given));

@@ -20,6 +20,10 @@ pub struct Subcommand {
     pub info: CommandInfoWithArgs,
     pub(super) groups: Vec<Group>,
     pub(super) parse: Parser,
+    /// The heading under which `--help` lists the command.
+    pub(super) section: &'static str,
+    /// Flags of its groups that do nothing for it. They are accepted, but not shown.
+    unused: &'static [&'static str],
 }
 
 impl Subcommand {
@@ -46,7 +50,38 @@ impl Subcommand {
             info,
             groups,
             parse: Box::new(parse),
+            section: "",
+            unused: &[],
         }
+    }
+
+    pub fn under(self, section: &'static str) -> Subcommand {
+        Subcommand { section, ..self }
+    }
+
+    pub fn hiding(self, unused: &'static [&'static str]) -> Subcommand {
+        Subcommand { unused, ..self }
+    }
+
+    /// The flags that its help lists.
+    pub(super) fn offered_flags(&self) -> impl Iterator<Item = &'static FlagInfo<'static>> {
+        self.info
+            .flags
+            .iter()
+            .filter(|flag| !self.unused.contains(&flag.long))
+    }
+
+    pub(super) fn offers(&self, flag: &str) -> bool {
+        self.offered_flags().any(|own| own.long == flag)
+    }
+
+    /// Flags that it accepts and drops, so that a script can give one set of flags to every command.
+    pub(super) fn tolerated_flags(&self) -> Vec<&'static FlagInfo<'static>> {
+        if !self.groups.contains(&Group::File) {
+            return Vec::new();
+        }
+        let groups = [Group::Ssh, Group::Yes, Group::Parallel, Group::Timeout];
+        groups.into_iter().flat_map(Group::flags).collect()
     }
 
     /// `None` for one of the command's own flags.
@@ -73,26 +108,33 @@ fn copy_of(flag: &FlagInfo<'static>) -> FlagInfo<'static> {
     }
 }
 
-/// Turns fresh Linux machines into a Kubernetes cluster, with kubeadm and your own ssh.
+/// Turns fresh Linux machines into a Kubernetes cluster, with kubeadm and ssh.
 #[derive(ArgsInfo)]
 #[argh(
-    example = "{command_name} setup-master m1\n{command_name} setup-workers --master m1 w1 w2 w3",
+    example = "{command_name} setup-master m1\n{command_name} setup-workers --master m1 w1 w2 w3\n{command_name} up --master m1 w1 w2 w3    # both at once",
     note = "A HOST is [user@]name[:port], an ssh_config alias, or a range: w[01:12].\n\
             Most flags can also be set as K8S_CLUSTER_<FLAG>, such as K8S_CLUSTER_MASTER.\n\
             COMMAND --help describes a command, and --version prints the version.",
     error_code(1, "a step failed"),
     error_code(2, "bad usage or input"),
-    error_code(3, "a check refused; nothing was changed"),
+    error_code(3, "a check failed, and nothing was changed"),
     error_code(4, "a wait timed out"),
     error_code(130, "interrupted")
 )]
-struct Cli {}
+pub(super) struct Cli {}
 
 /// The whole program's description, from which the help, the man page and the completions are made.
 pub fn describe(commands: Vec<Subcommand>) -> CommandInfoWithArgs {
     let entry = |command: Subcommand| SubCommandInfo {
         name: command.info.name,
-        command: command.info,
+        command: CommandInfoWithArgs {
+            flags: command
+                .offered_flags()
+                .map(copy_of)
+                .collect::<Vec<_>>()
+                .leak(),
+            ..command.info
+        },
     };
     CommandInfoWithArgs {
         commands: commands.into_iter().map(entry).collect(),

@@ -2,8 +2,8 @@
 
 use crate::artifacts::defaults_for;
 use crate::config::{
-    Check, Cni, Config, HostSpec, KubeadmOverrides, NamedAddon, Options, Settings, did_you_mean,
-    files, parse_hosts, resolve,
+    Check, Cni, Config, HostSpec, KubeadmFile, NamedAddon, Options, Settings, did_you_mean, files,
+    inventory, parse_hosts, resolve,
 };
 use crate::failure::{Context, Failure, Result};
 use crate::report;
@@ -67,16 +67,46 @@ pub fn existing_file(flag: &str, given: &Option<PathBuf>) -> Result<Option<PathB
     Ok(Some(path))
 }
 
-pub fn kubeadm_config(given: &Option<PathBuf>) -> Result<Option<KubeadmOverrides>> {
-    path(given)
-        .map(|path| KubeadmOverrides::read(&path).or_usage("--kubeadm-config"))
-        .transpose()
+/// Ansible's `-i` names the inventory, and ssh's names the key.
+pub fn identity(given: &Option<PathBuf>) -> Result<Option<PathBuf>> {
+    let hint = "-i names an ssh key, as it does for ssh; pass an inventory with -f FILE";
+    let key = existing_file("--identity", given).map_err(|failure| failure.hint(hint))?;
+    if let Some(path) = &key {
+        // A pipe can be read only once.
+        let is_inventory = path.is_file()
+            && files::read_text(path).is_ok_and(|text| inventory::is_recognised(&text));
+        if is_inventory || path.is_dir() {
+            return Err(Failure::usage(format!(
+                "--identity: {} is not an ssh key",
+                path.display()
+            ))
+            .hint(hint));
+        }
+    }
+    Ok(key)
+}
+
+pub fn kubeadm_config(given: &Option<PathBuf>) -> Result<Option<KubeadmFile>> {
+    let Some(path) = path(given) else {
+        return Ok(None);
+    };
+    let file = KubeadmFile::read(&path).or_usage("--kubeadm-config")?;
+    for note in &file.notes {
+        report::warn(None, note);
+    }
+    Ok(Some(file))
+}
+
+/// Each value may be a list with commas.
+pub fn names(given: &[String]) -> Vec<String> {
+    let names = given.iter().flat_map(|list| list.split(','));
+    names.map(|name| name.trim().to_owned()).collect()
 }
 
 pub fn checks(given: &[String]) -> Result<Vec<Check>> {
     let known = Check::SKIPPABLE.map(|check| check.to_string());
     let mut checks = Vec::new();
-    for name in given.iter().flat_map(|list| list.split(',')).map(str::trim) {
+    for name in &names(given) {
         let Some(index) = known.iter().position(|known| known == name) else {
             let guess = did_you_mean(name, known.iter().map(String::as_str));
             return Err(
@@ -92,8 +122,8 @@ pub fn checks(given: &[String]) -> Result<Vec<Check>> {
 /// Each value may be a list with commas, so that one variable can name several.
 pub fn named_addons(given: &[String]) -> Result<Vec<NamedAddon>> {
     let mut addons = Vec::new();
-    for name in given.iter().flat_map(|list| list.split(',')) {
-        let addon: NamedAddon = name.trim().parse().or_usage("--addon")?;
+    for name in names(given) {
+        let addon: NamedAddon = name.parse().or_usage("--addon")?;
         addon.add_to(&mut addons).or_usage("--addon")?;
     }
     Ok(addons)

@@ -21,7 +21,7 @@ pub fn admit(run: &Run, hosts: &[Arc<Host>], essential: usize, findings: &[Findi
     if run.config.options.keep_going {
         return Ok(());
     }
-    Err(failure.hint("mend them, or pass --keep-going to go on without them"))
+    Err(failure.hint("fix them, or pass --keep-going to go on without them"))
 }
 
 /// The first half of `admit`: shows the findings, and fails the hosts that they refuse.

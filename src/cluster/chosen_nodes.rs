@@ -91,7 +91,7 @@ fn without_cluster(
         ));
     }
     let warning = format!(
-        "the cluster cannot be read, so the hosts are taken as they were named: {}",
+        "the API server does not answer, so only the hosts that you named are used: {}",
         failure.last_line()
     );
     report::warn(None, &warning);

@@ -7,6 +7,7 @@ use crate::fleet::Run;
 use crate::kube::kubeconfig::Credentials;
 use crate::kube::{Api, ClusterId, ClusterState, NetworkRecord};
 use crate::remote::Host;
+use crate::report;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -40,6 +41,9 @@ impl<'a> Cluster<'a> {
 
     pub(super) fn new(run: &'a Run, master: Master, state: ClusterState) -> Cluster<'a> {
         let api = Api::of(&master.host);
+        if master.host.spec.address.is_some() && !master.host.is_dry_run() {
+            report::remember_master(run.masters().flag().trim());
+        }
         Cluster {
             run,
             id: ClusterId::of(&master.credentials.ca()),

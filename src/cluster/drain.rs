@@ -47,10 +47,12 @@ impl Drain<'_> {
             .any(|line| line.contains("declare no controller"))
         {
             return Err(failure.hint(
-                "nothing would start the pods that it names again: delete them, or pass --no-drain",
+                "the pods named above have no controller to start them again: delete them, or pass --no-drain",
             ));
         }
-        Err(failure.hint("make room for the pods that it names, or relax their disruption budget"))
+        Err(failure.hint(
+            "make room on other nodes for the pods named above, or relax their disruption budget",
+        ))
     }
 }
 

@@ -192,7 +192,7 @@ fn pressure(node: &NodeView) -> Option<Fault> {
     }
     Some(Fault::by_hand(
         node.problems.join("; "),
-        "give the host more of what it lacks; the kubelet takes five minutes to lift a pressure condition",
+        "free some memory, disk space or process ids on the host; the kubelet takes five minutes to lift a pressure condition",
     ))
 }
 

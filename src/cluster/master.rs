@@ -81,17 +81,19 @@ pub fn refuse_if_moved(run: &Run, host: &Host, facts: &Facts) -> Result<()> {
         )
     } else {
         format!(
-            "the master {} has moved from {from} to {to}, and its cluster has not",
+            "the master {} has moved from {from} to {to}, but the cluster still uses the old address",
             host.label
         )
     };
     let command = format!("k8s-cluster up --readdress{}", run.masters().flag());
     let hint = if run.masters().with_spares().len() > 1 {
-        format!("give it {from} again; --readdress moves only a cluster with one master")
+        format!(
+            "give the host its old address {from} again; --readdress moves only a cluster with one master"
+        )
     } else if moved.has_begun {
         format!("run: {command}")
     } else {
-        format!("give it {from} again, or move the cluster with: {command}")
+        format!("give the host its old address {from} again, or move the cluster with: {command}")
     };
     Err(Failure::failed(message).hint(hint))
 }
@@ -161,13 +163,20 @@ pub fn is_plainly_no_master(host: &Host) -> bool {
 }
 
 pub fn not_a_master(host: &Host) -> Failure {
-    let who = if host.spec.address.is_none() {
-        "this machine"
-    } else {
-        &host.label
-    };
-    Failure::refused(format!("{who} is not a master"))
-        .hint("run setup-master first, or name the master with --master HOST")
+    const MOST_SHOWN: usize = 5;
+    let mut fix = "run setup-master first, or name the master with --master HOST".to_owned();
+    if host.spec.address.is_some() {
+        return Failure::refused(format!("{} is not a master", host.label)).hint(fix);
+    }
+    let mut earlier = report::remembered_masters();
+    earlier.truncate(MOST_SHOWN);
+    if !earlier.is_empty() {
+        fix = format!(
+            "name the master; earlier runs on this machine used `{}`",
+            earlier.join("`, `")
+        );
+    }
+    Failure::refused("no master was named, and this machine is not a master").hint(fix)
 }
 
 fn credentials_step() -> Step {

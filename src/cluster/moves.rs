@@ -32,7 +32,7 @@ pub fn move_master(run: &Run) -> Result<bool> {
             .hint("give the masters their old addresses again, or build them anew with: k8s-cluster restore FILE"));
         }
         if let Some(path) = facts.live.manifest_copies.first() {
-            let message = format!("the kubelet would go on running {path}, with the old address");
+            let message = format!("the kubelet would go on running the static pod {path}, which has the old address");
             return Err(Failure::refused(message).hint(format!("move {path} out of its folder")));
         }
         let name = Machine::node_name(&host.spec, &facts).or_fail("the node's name")?;
@@ -85,12 +85,12 @@ pub fn finish(cluster: &Cluster, survey: &Survey) -> Result<()> {
     let visits = Vec::from_iter(visits.into_iter().zip(others));
     run.each(&visits, fleet::ALL_AT_ONCE, |((host, facts), node)| {
         let fix = format!(
-            "name it by its present address: k8s-cluster up{} HOST",
+            "run the command again with that host's present address: k8s-cluster up{} HOST",
             run.masters().flag()
         );
         let facts = facts.clone().map_err(|failure| {
             let message = format!(
-                "the node {} cannot be told of the move: {}",
+                "the node {} cannot be given the master's new address: {}",
                 node.name, failure.message
             );
             Failure { message, ..failure }.hint(&fix)
@@ -98,7 +98,7 @@ pub fn finish(cluster: &Cluster, survey: &Survey) -> Result<()> {
         let followed = host.run_if(moves::follow_master(&facts, &lead.machine.facts))?;
         if let Some(old) = node.address.filter(|address| !facts.answers_at(*address)) {
             let message = format!(
-                "it has moved too, from {old} to {}",
+                "this node's address has changed too, from {old} to {}",
                 facts.describe_addresses()
             );
             return Err(Failure::failed(message).hint(fix));

@@ -75,7 +75,7 @@ pub fn forget(run: &Run, orphans: &[Orphan]) -> Result<()> {
             names.join(" ")
         );
         let warning = format!(
-            "their master was not reached, and still lists them; to finish, run: {command}"
+            "the master could not be reached, so the cluster still lists the wiped workers; to finish, run: {command}"
         );
         report::warn(None, &warning);
     }

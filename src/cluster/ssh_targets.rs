@@ -76,7 +76,7 @@ fn probe_as(cluster: &Cluster, host: &Host, node: &NodeView) -> Result<Facts> {
         .is_some_and(|removal| removal.is_about(&cluster.id));
     if !has_its_name || !(facts.cluster.is_same(&cluster.id) || is_leaving) {
         return Err(Failure::failed(format!(
-            "it is no longer the node {}",
+            "the host at this address is not the cluster's node {} any more: it was wiped, renamed or replaced",
             node.name
         )));
     }

@@ -62,12 +62,12 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
                 "Ceph already uses {device} on {node}, which was not named; nothing was changed"
             );
             return Err(Failure::refused(message)
-                .hint("name it too: this command adds disks, and never takes one away"));
+                .hint("name that disk too: this command adds disks, and never takes one away"));
         }
     }
 
     for node in &departed {
-        let warning = format!("{node} has left the cluster, and is passed over; {PURGE_ITS_OSDS}");
+        let warning = format!("{node} has left the cluster, and is skipped; {PURGE_ITS_OSDS}");
         report::warn(None, &warning);
     }
 
@@ -99,7 +99,7 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
                 label,
                 Check::Health,
                 message,
-                "mend it first",
+                "fix it first",
             ));
         }
     }
@@ -221,7 +221,7 @@ pub fn warn_of_leaving(api: &Api, leaving: &[&NodeView]) -> Result<()> {
             .collect();
         if !devices.is_empty() {
             let warning = format!(
-                "it holds Ceph's data on {}, and what has no copy on another node will be lost; {PURGE_ITS_OSDS}",
+                "it holds Ceph's data on {}, and any data without a copy on another node will be lost; {PURGE_ITS_OSDS}",
                 devices.join(", ")
             );
             report::warn(Some(&node.name), &warning);
@@ -246,11 +246,11 @@ fn own_ceph_cluster(api: &Api) -> Result<Option<Value>> {
     for metadata in clusters.iter().map(|cluster| &cluster["metadata"]) {
         if metadata["labels"][ceph::MANAGED_BY] != "k8s-cluster" {
             let message = format!(
-                "the CephCluster {}/{} was made by other means; nothing was changed",
+                "the CephCluster {}/{} was not made by k8s-cluster; nothing was changed",
                 text(&metadata["namespace"]),
                 text(&metadata["name"])
             );
-            return Err(Failure::refused(message).hint("go on managing it that way"));
+            return Err(Failure::refused(message).hint("manage it with the tool that made it"));
         }
     }
     Ok(clusters.into_iter().next())

@@ -170,7 +170,8 @@ pub fn broken_link(answer: &str, link: &Link, cni: &Cni) -> Option<Failure> {
         ),
         "dns" => (
             format!("a pod on {node} cannot reach a Service by its DNS name"),
-            "see whether CoreDNS is ready, and on a node that this one reaches".into(),
+            "check that CoreDNS is ready, and that this node can reach the node where it runs"
+                .into(),
         ),
         "api" => (
             format!("the API server cannot reach a pod on {node}, as webhooks need"),
@@ -238,7 +239,7 @@ pub fn clean_up(api: &Api, namespace: &str) {
     if let Err(failure) = api.host.run(step.housekeeping()) {
         report::warn(
             None,
-            &format!("the namespace {namespace} is left: {failure}"),
+            &format!("the namespace {namespace} could not be deleted: {failure}"),
         );
     }
 }

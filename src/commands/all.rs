@@ -11,7 +11,7 @@ use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 
-/// With setup-ceph's arguments: up, Helm, the demo and Ceph. With only hosts: up.
+/// Run `up`, and with setup-ceph's arguments also add Helm, the demo and Ceph.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,

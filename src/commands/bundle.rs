@@ -50,6 +50,19 @@ pub struct Args {
 
 pub const FLAGS: &[Group] = &[Group::File, Group::Addons, Group::Cluster];
 
+/// These change nothing that goes into a bundle.
+pub const UNUSED_FLAGS: &[&str] = &[
+    "--name",
+    "--single-node",
+    "--pod-cidr",
+    "--service-cidr",
+    "--node-network",
+    "--node-interface",
+    "--endpoint",
+    "--vip",
+    "--skip-check",
+];
+
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(Vec::new(), Takes::NoHosts, Hooks::Unused)?;
     let architectures = read_architectures(&args.arch)?;

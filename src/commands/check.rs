@@ -9,7 +9,7 @@ use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 
-/// Report everything that would stop `up`, without changing anything.
+/// Report what would stop `up`, without changing anything.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,
@@ -44,7 +44,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             ));
         }
         Ok(Summary {
-            next: vec!["nothing stands in the way".into()],
+            next: vec!["all checks passed".into()],
             ..Default::default()
         })
     })?;

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
-/// Install or remove a chart, or with none a small web page.
+/// Install or remove a chart, or a small web page if none is named.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,

@@ -41,7 +41,7 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub const FLAGS: &[Group] = &[Group::Ssh];
+pub const FLAGS: &[Group] = &[Group::Ssh, Group::Timeout];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(values::hosts(&args.hosts)?, Takes::Workers, Hooks::Unused)?;

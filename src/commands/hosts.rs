@@ -1,8 +1,8 @@
 //! `hosts`: what a file was understood to say. It connects to nothing.
 
-use crate::cli::{Flags, Group};
+use crate::cli::{self, Flags, Group, values};
 use crate::config::inventory::{Inventory, Role};
-use crate::config::{HostSpec, UserName};
+use crate::config::{HostSpec, UserName, resolve};
 use crate::failure::{Failure, Result};
 use argh::{ArgsInfo, FromArgs};
 
@@ -32,6 +32,9 @@ const COLUMNS: [(&str, &str); 11] = [
     example = "{command_name} -f inventory.ini\nterraform output -json | {command_name} -f -"
 )]
 pub struct Args {
+    /// the master, if the file names no roles
+    #[argh(option, arg_name = "HOST")]
+    master: Vec<String>,
     /// the user for hosts that name none
     #[argh(option, arg_name = "NAME")]
     user: Option<UserName>,
@@ -40,15 +43,25 @@ pub struct Args {
 pub const FLAGS: &[Group] = &[Group::File];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let Some(file) = &flags.read_file()? else {
+    let Some(mut file) = flags.read_file()? else {
         return Err(Failure::usage("there is no cluster.yaml here")
             .hint("name a file with -f, or write one with: k8s-cluster init"));
     };
+    if file.names_no_roles {
+        resolve::take_masters_from_workers(&mut file, &values::masters(&args.master)?);
+        if file.masters.is_empty() {
+            cli::warn_of_no_roles();
+        }
+    }
+    file.kubeadm_master
+        .give_to(&mut file.masters)
+        .map_err(Failure::usage)?;
+
     let default_user = args.user.as_deref().or(file.ssh.user.as_deref());
     let hosts: Vec<Value> = file
         .hosts()
         .into_iter()
-        .map(|(role, host)| describe(role, host, file, default_user))
+        .map(|(role, host)| describe(role, host, &file, default_user))
         .collect();
     let mut heading = format!("Read as {}", file.format.name());
     heading.extend(

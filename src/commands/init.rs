@@ -61,7 +61,7 @@ pub fn run(args: Args, _: Flags) -> Result<Summary> {
     let text = cluster_file(&names[0], &names[1..], user.as_deref());
     // Hosts that are each valid may still disagree, as one machine with two users does.
     inventory::from_text(&text, output, &Groups::default())
-        .or_usage("these hosts make no valid file")?;
+        .or_usage("no valid cluster file can be written for these hosts")?;
     if output == Path::new("-") {
         return Ok(Summary {
             data: json!({"text": text}),

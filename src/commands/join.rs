@@ -17,7 +17,7 @@ use crate::spec::ClusterSpec;
 use argh::{ArgsInfo, FromArgs};
 use std::path::PathBuf;
 
-/// Join workers by a join string.
+/// Join workers with the output of `token`, without ssh to the master.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,
@@ -42,6 +42,21 @@ pub const FLAGS: &[Group] = &[
     Group::Timeout,
     Group::Cluster,
     Group::Download,
+];
+
+/// The join string or the cluster has decided these.
+pub const UNUSED_FLAGS: &[&str] = &[
+    "--master",
+    "--kubernetes-version",
+    "--cni",
+    "--pod-cidr",
+    "--service-cidr",
+    "--name",
+    "--single-node",
+    "--endpoint",
+    "--vip",
+    "--cni-version",
+    "--helm-version",
 ];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
@@ -147,7 +162,7 @@ fn say_what_is_left(run: &Run, cluster: &JoinString, nodes: &[Node]) {
         cluster.endpoint.name
     );
     if cluster.cni == Cni::Bridge && !joined.is_empty() {
-        let left = "pods reach other nodes' pods only once routes are spread";
+        let left = "pods cannot reach the pods on other nodes until every node has the new routes";
         report::warn(None, &format!("{left}; to do that, run: {command}"));
     }
     if joined

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 const DEFAULT_LIFETIME: Duration = Duration::from_secs(8 * 3600);
 
-/// Print or write a kubeconfig: the admin's, or one that is confined to a namespace.
+/// Print or write a kubeconfig, for the admin or a namespace.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,
@@ -53,7 +53,7 @@ pub struct Args {
     revoke: bool,
 }
 
-pub const FLAGS: &[Group] = &[Group::Ssh, Group::DryRun];
+pub const FLAGS: &[Group] = &[Group::Ssh, Group::DryRun, Group::Timeout];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let login = read_login(&args, &flags)?;

@@ -38,37 +38,72 @@ use crate::cli::{self, Subcommand};
 
 /// In the order of `--help`.
 pub fn all() -> Vec<Subcommand> {
-    vec![
-        Subcommand::new(setup_master::FLAGS, setup_master::run),
-        Subcommand::new(setup_workers::FLAGS, setup_workers::run),
-        Subcommand::new(wait_ready::FLAGS, wait_ready::run),
-        Subcommand::new(up::FLAGS, up::run),
-        Subcommand::new(token::FLAGS, token::run),
-        Subcommand::new(join::FLAGS, join::run),
-        Subcommand::new(check::FLAGS, check::run),
-        Subcommand::new(status::FLAGS, status::run),
-        Subcommand::new(verify::FLAGS, verify::run),
-        Subcommand::new(diagnose::FLAGS, diagnose::run),
-        Subcommand::new(kubeconfig::FLAGS, kubeconfig::run),
-        Subcommand::new(tunnel::FLAGS, tunnel::run),
-        Subcommand::new(load_image::FLAGS, load_image::run),
-        Subcommand::new(exec::FLAGS, exec::run),
-        Subcommand::new(ssh::FLAGS, ssh::run),
-        Subcommand::new(reboot::FLAGS, reboot::run),
-        Subcommand::new(remove_node::FLAGS, remove_node::run),
-        Subcommand::new(upgrade::FLAGS, upgrade::run),
-        Subcommand::new(backup::FLAGS, backup::run),
-        Subcommand::new(restore::FLAGS, restore::run),
-        Subcommand::new(renew_certs::FLAGS, renew_certs::run),
-        Subcommand::new(reset::FLAGS, reset::run),
-        Subcommand::new(bundle::FLAGS, bundle::run),
-        Subcommand::new(setup_helm::FLAGS, setup_helm::run),
-        Subcommand::new(demo::FLAGS, demo::run),
-        Subcommand::new(setup_ceph::FLAGS, setup_ceph::run),
-        Subcommand::new(all::FLAGS, all::run),
-        Subcommand::new(init::FLAGS, init::run),
-        Subcommand::new(hosts::FLAGS, hosts::run),
-        Subcommand::new(&[], |args, _| completion::run(args, &cli::describe(all()))),
-        Subcommand::new(&[], |args, _| manual::run(args, &cli::describe(all()))),
-    ]
+    let sections = [
+        section(
+            "Build a cluster",
+            vec![
+                Subcommand::new(up::FLAGS, up::run),
+                Subcommand::new(setup_master::FLAGS, setup_master::run)
+                    .hiding(setup_master::UNUSED_FLAGS),
+                Subcommand::new(setup_workers::FLAGS, setup_workers::run)
+                    .hiding(setup_workers::UNUSED_FLAGS),
+                Subcommand::new(check::FLAGS, check::run),
+                Subcommand::new(kubeconfig::FLAGS, kubeconfig::run),
+                Subcommand::new(status::FLAGS, status::run),
+                Subcommand::new(reset::FLAGS, reset::run),
+            ],
+        ),
+        section(
+            "Work on it",
+            vec![
+                Subcommand::new(verify::FLAGS, verify::run),
+                Subcommand::new(wait_ready::FLAGS, wait_ready::run),
+                Subcommand::new(diagnose::FLAGS, diagnose::run),
+                Subcommand::new(exec::FLAGS, exec::run),
+                Subcommand::new(ssh::FLAGS, ssh::run),
+                Subcommand::new(tunnel::FLAGS, tunnel::run),
+                Subcommand::new(load_image::FLAGS, load_image::run),
+            ],
+        ),
+        section(
+            "Change and maintain it",
+            vec![
+                Subcommand::new(token::FLAGS, token::run),
+                Subcommand::new(join::FLAGS, join::run).hiding(join::UNUSED_FLAGS),
+                Subcommand::new(remove_node::FLAGS, remove_node::run),
+                Subcommand::new(upgrade::FLAGS, upgrade::run),
+                Subcommand::new(reboot::FLAGS, reboot::run),
+                Subcommand::new(backup::FLAGS, backup::run),
+                Subcommand::new(restore::FLAGS, restore::run),
+                Subcommand::new(renew_certs::FLAGS, renew_certs::run),
+            ],
+        ),
+        section(
+            "Add to it",
+            vec![
+                Subcommand::new(setup_helm::FLAGS, setup_helm::run),
+                Subcommand::new(demo::FLAGS, demo::run),
+                Subcommand::new(setup_ceph::FLAGS, setup_ceph::run),
+                Subcommand::new(all::FLAGS, all::run),
+            ],
+        ),
+        section(
+            "Files on this machine",
+            vec![
+                Subcommand::new(init::FLAGS, init::run),
+                Subcommand::new(hosts::FLAGS, hosts::run),
+                Subcommand::new(bundle::FLAGS, bundle::run).hiding(bundle::UNUSED_FLAGS),
+                Subcommand::new(&[], |args, _| completion::run(args, &cli::describe(all()))),
+                Subcommand::new(&[], |args, _| manual::run(args, &cli::describe(all()))),
+            ],
+        ),
+    ];
+    sections.into_iter().flatten().collect()
+}
+
+fn section(heading: &'static str, commands: Vec<Subcommand>) -> Vec<Subcommand> {
+    commands
+        .into_iter()
+        .map(|command| command.under(heading))
+        .collect()
 }

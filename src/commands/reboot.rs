@@ -97,10 +97,10 @@ fn examine<'a>(cluster: &Cluster, nodes: &[&'a NodeView]) -> Result<Vec<Target<'
             .clone()
             .map_err(|failure| failure.with_kind(Kind::Refused))?;
         if host.spec.address.is_none() || facts.system.is_this_machine() {
-            return Err(
-                Failure::refused("it is this machine, and its reboot would end the run")
-                    .hint("run the command elsewhere with --master HOST, or name `workers`"),
-            );
+            return Err(Failure::refused(
+                "this host is the machine that runs the command, so its reboot would end the run",
+            )
+            .hint("run the command elsewhere with --master HOST, or name `workers`"));
         }
         let unfinished = unfinished::describe(&facts, &host.spec.as_argument());
         let mut others = unfinished.into_iter();
@@ -190,7 +190,7 @@ fn reboot_node(cluster: &Cluster, args: &Args, target: &Target, progress: &Progr
     let is_rebooted = boot_ids[&node.name] != facts.system.boot_id;
     let begun = Begun::of(facts);
     if is_rebooted && begun.is_none() {
-        host.announce("was rebooted by the run that this one finishes");
+        host.announce("was already rebooted by the earlier, unfinished run");
         return Ok(());
     }
     let was_cordoned = begun.map_or(node.unschedulable, |begun| begun.was_cordoned);
@@ -281,7 +281,7 @@ fn wait_for_new_boot(cluster: &Cluster, host: &Host, old_id: &str) -> Result<Opt
     // A connection to the old boot may hang without ending, so each look has its own.
     let look = || match probe::now(&host.new_connection()) {
         Ok(facts) if facts.system.boot_id != old_id => Ok(Verdict::Done(facts)),
-        Ok(_) => Ok(Verdict::NotYet("it has not gone down".into())),
+        Ok(_) => Ok(Verdict::NotYet("the host has not begun to reboot".into())),
         Err(failure) if failure.is_interruption() => Err(failure),
         Err(failure) => Ok(Verdict::NotYet(failure.message)),
     };

@@ -114,9 +114,10 @@ fn identify<'a>(cluster: &'a Cluster, host: &'a Arc<Host>) -> Result<Leaver<'a>>
     if is_namesake && facts.is_none() {
         let label = &host.label;
         let message = format!(
-            "{label} is called {name}, but the node {name} is another machine; nothing was changed"
+            "the host {label} has the hostname {name}, but the cluster's node of that name is a different machine; nothing was changed"
         );
-        return Err(Failure::refused(message).hint("name that node by its address"));
+        return Err(Failure::refused(message)
+            .hint("to remove that node, name it by the address that `k8s-cluster status` shows"));
     }
     Ok(Leaver {
         host,
@@ -161,14 +162,14 @@ fn staying_master(cluster: &Cluster, leavers: &[Leaver]) -> Result<Arc<Host>> {
             report::note(
                 None,
                 &format!(
-                    "working through {label}; if this is cut short, run it again with --master {label}"
+                    "using the master {label}; if this is interrupted, run it again with --master {label}"
                 ),
             );
             return Ok(master);
         }
     }
     Err(
-        Failure::refused("no master that would stay can be reached; nothing was changed")
+        Failure::refused("none of the remaining masters can be reached; nothing was changed")
             .hint("name one with --master HOST"),
     )
 }
@@ -211,7 +212,7 @@ fn remove(cluster: &Cluster, master: &Host, leaver: &Leaver) -> Result<()> {
     {
         // A full disk is a good reason to remove a node.
         let warning = format!(
-            "its removal could not be noted on the host: {}",
+            "the host could not be marked as being removed: {}",
             failure.last_line()
         );
         report::warn(Some(&host.label), &warning);

@@ -18,7 +18,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// Bring a cluster back from a backup, on its masters or on fresh ones at the same endpoint.
+/// Bring a cluster back from a backup, on the same masters or on new ones.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,
@@ -166,7 +166,7 @@ fn refresh_nodes(run: &Run) -> Result<()> {
     for name in &absent {
         let master = run.masters().flag();
         let warning = format!(
-            "this node of the backup is absent; if it is gone for good, run: k8s-cluster remove-node{master} {name}"
+            "this node is in the backup, but does not answer; if it is gone for good, run: k8s-cluster remove-node{master} {name}"
         );
         report::warn(Some(name), &warning);
     }
@@ -182,7 +182,7 @@ fn refresh_nodes(run: &Run) -> Result<()> {
                 "which Kubernetes does not support; reset it, and add it again with setup-workers";
             report::warn(
                 Some(name),
-                &format!("it runs {version} under a {restored} master, {fix}"),
+                &format!("this node runs {version}, but the master is back at {restored}, {fix}"),
             );
         }
     }

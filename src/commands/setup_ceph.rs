@@ -123,9 +123,9 @@ pub fn require_images(options: &Options) -> Result<Vec<&'static ImageName>> {
 /// The old script had two ways to install Ceph. Both of its words are still accepted.
 pub fn explain_mode(wanted: &Ceph) {
     let note = match wanted.mode {
-        Some(CephMode::Helm) => "the mode helm leads to Rook, from its manifests",
+        Some(CephMode::Helm) => "the mode helm installs Rook from its manifests",
         Some(CephMode::Baremetal) => {
-            "the mode baremetal leads to Rook: Ceph runs in pods, on the hosts' networks"
+            "the mode baremetal installs Rook too: Ceph runs in pods, on the hosts' networks"
         }
         None => return,
     };
@@ -170,7 +170,9 @@ fn warn_of_other_defaults(api: &Api) -> Result<()> {
         if class["annotations"][ceph::DEFAULT_CLASS] == "true" && name != ceph::STORAGE_CLASS {
             report::warn(
                 None,
-                &format!("the StorageClass {name} is a default too; the newer of the two counts"),
+                &format!(
+                    "the StorageClass {name} is also marked as the default; Kubernetes uses the newer of the two"
+                ),
             );
         }
     }

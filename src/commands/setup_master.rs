@@ -37,6 +37,9 @@ pub const FLAGS: &[Group] = &[
     Group::Timeout,
 ];
 
+/// This concerns only workers.
+pub const UNUSED_FLAGS: &[&str] = &["--force"];
+
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let mut config = flags.without_file()?;
     // A variable left in the shell must not make a new cluster's master join an old one.

@@ -12,7 +12,7 @@ use crate::node::install::Installer;
 use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
 
-/// Install and join workers in parallel, and wait until each is Ready.
+/// Install and join workers in parallel, and wait for Ready.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,
@@ -33,6 +33,17 @@ pub const FLAGS: &[Group] = &[
     Group::Timeout,
     Group::Cluster,
     Group::Download,
+];
+
+/// The master has decided these.
+pub const UNUSED_FLAGS: &[&str] = &[
+    "--kubernetes-version",
+    "--name",
+    "--single-node",
+    "--endpoint",
+    "--vip",
+    "--cni-version",
+    "--helm-version",
 ];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {

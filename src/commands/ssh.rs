@@ -24,7 +24,7 @@ pub struct Args {
     node: String,
 }
 
-pub const FLAGS: &[Group] = &[Group::Ssh];
+pub const FLAGS: &[Group] = &[Group::Ssh, Group::Timeout];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let selection = Selection::parse(&[args.node]).map_err(Failure::usage)?;

@@ -20,12 +20,12 @@ use std::time::{Duration, SystemTime};
 
 const WARNING_DAYS: i64 = 60;
 
-/// Show nodes, versions, system pods, etcd and certificates; exit 1 if any is unhealthy.
+/// Show the cluster's nodes and health; exit 1 if unhealthy.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(subcommand, name = "status", example = "{command_name} --master m1")]
 pub struct Args {}
 
-pub const FLAGS: &[Group] = &[Group::Ssh];
+pub const FLAGS: &[Group] = &[Group::Ssh, Group::Timeout];
 
 pub fn run(_: Args, flags: Flags) -> Result<Summary> {
     Run::scope(flags.resolve_for_master()?, |run| {
@@ -216,7 +216,7 @@ fn drift(cluster: &ClusterState) -> Vec<String> {
     let mut lines: Vec<String> = behind
         .map(|node| {
             format!(
-                "{} runs {}, and the cluster {}",
+                "{} runs {}, but the cluster runs {}",
                 node.name, node.version, cluster.version
             )
         })

@@ -28,7 +28,7 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub const FLAGS: &[Group] = &[Group::Ssh, Group::DryRun];
+pub const FLAGS: &[Group] = &[Group::Ssh, Group::DryRun, Group::Timeout];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve_for_master()?;

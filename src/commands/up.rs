@@ -18,7 +18,7 @@ use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 
-/// Set up the master, the workers and the add-ons at once, or bring them up to date.
+/// Set up the master and the workers at once, or update them.
 #[derive(FromArgs, ArgsInfo)]
 #[argh(
     subcommand,
@@ -169,7 +169,7 @@ fn install_addons(
     if cluster.run.config.options.no_wait || cluster.run.any_has_failed(&survey.nodes) {
         report::warn(
             None,
-            "the add-ons are left for a run that sees every node Ready",
+            "the add-ons were not installed; run the command again once every node is Ready",
         );
         return Ok(());
     }

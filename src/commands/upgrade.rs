@@ -169,7 +169,7 @@ fn require_healthy_etcd(cluster: &Cluster, nodes: &[Node]) -> Result<()> {
             sick.name
         );
         return Err(
-            Failure::refused(message).hint("mend that master, or take it out with remove-node")
+            Failure::refused(message).hint("fix that master, or take it out with remove-node")
         );
     }
     Ok(())

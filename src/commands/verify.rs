@@ -126,7 +126,7 @@ fn create_pods(
         Err(failure) if failure.kind == Kind::Failed => {
             let reason = failure.last_line();
             let warning = format!(
-                "the links from the hosts, through NodePorts and to the outside are not tried: {reason}"
+                "connections from the hosts, through NodePorts and to the outside were not tested: {reason}"
             );
             report::warn(None, &warning);
             Ok(false)
@@ -246,7 +246,7 @@ fn try_links(
         cluster.run.each(batch, 1, |(node, link)| {
             let answer = answers.get(&link.pod.name).unwrap_or("exec no answer");
             if answer == verify::NO_NEIGHBOUR {
-                let note = "the way out of the cluster is not tried, since no gateway or name server answers the host";
+                let note = "connections out of the cluster were not tested, because no gateway or name server answers the host";
                 report::note(Some(&node.label), note);
             } else if let Some(failure) = verify::broken_link(answer, link, &cni) {
                 return Err(failure);

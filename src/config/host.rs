@@ -135,7 +135,6 @@ impl HostSpec {
         })
     }
 
-    /// What messages, logs and JSON call this host.
     /// How `reset` would name it.
     pub fn as_argument(&self) -> String {
         self.address
@@ -143,6 +142,7 @@ impl HostSpec {
             .map_or("--local".into(), ToString::to_string)
     }
 
+    /// What messages, logs and JSON call this host.
     pub fn label(&self) -> String {
         self.address
             .as_ref()

@@ -1,13 +1,11 @@
 //! The user's own kubeadm configuration, which is merged over the generated one.
 
-use super::{did_you_mean, files, yaml};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
-use std::path::Path;
 
 const KUBEADM_API: &str = "kubeadm.k8s.io/v1beta4";
-const KINDS: [(&str, &str); 5] = [
+pub const KINDS: [(&str, &str); 5] = [
     ("InitConfiguration", KUBEADM_API),
     ("ClusterConfiguration", KUBEADM_API),
     ("JoinConfiguration", KUBEADM_API),
@@ -15,70 +13,16 @@ const KINDS: [(&str, &str); 5] = [
     ("KubeProxyConfiguration", "kubeproxy.config.k8s.io/v1alpha1"),
 ];
 
-/// Fields that the user may not set: folders that `reset` must find, credentials that must not be
-/// recorded, and values that differ by host.
-const RESERVED: [&str; 9] = [
-    "/certificatesDir",
-    "/etcd/local/dataDir",
-    "/bootstrapTokens",
-    "/certificateKey",
-    "/controlPlane",
-    "/discovery",
-    "/localAPIEndpoint/advertiseAddress",
-    "/nodeRegistration/name",
-    "/nodeRegistration/criSocket",
-];
-
 /// The user's documents, merged into one for each kind.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct KubeadmOverrides(BTreeMap<String, Value>);
 
 impl KubeadmOverrides {
-    pub fn read(path: &Path) -> Result<Self, String> {
-        let text = files::read_text(path)?;
-        // This reader refuses aliases that multiply before it expands any, and says where a mistake is.
-        yaml::trees(&text).map_err(|mistake| mistake.in_file(&path.display().to_string()))?;
-        yaml::documents(&text)
-            .and_then(Self::from_documents)
-            .map_err(|reason| format!("{}: {reason}", path.display()))
-    }
-
-    pub fn from_documents(documents: Vec<Value>) -> Result<Self, String> {
-        let mut by_kind = BTreeMap::new();
-        for mut document in documents {
-            let kind = document["kind"]
-                .as_str()
-                .ok_or("a document has no `kind`")?
-                .to_owned();
-            let known = KINDS.map(|(kind, _)| kind);
-            let Some(api) = api_version(&kind) else {
-                return Err(format!(
-                    "{kind} is not one of {}{}",
-                    known.join(", "),
-                    did_you_mean(&kind, known)
-                ));
-            };
-            if document["apiVersion"]
-                .as_str()
-                .is_some_and(|given| given != api)
-            {
-                return Err(format!(
-                    "{kind} must be {api}; `kubeadm config migrate` converts older files"
-                ));
-            }
-            if let Some(field) = RESERVED
-                .iter()
-                .find(|field| document.pointer(field).is_some())
-            {
-                let field = field[1..].replace('/', ".");
-                return Err(format!(
-                    "{kind} sets {field}, which k8s-cluster must decide itself; remove it"
-                ));
-            }
-            document["apiVersion"] = api.into();
-            merge_json(by_kind.entry(kind).or_insert(Value::Null), &document);
-        }
-        Ok(KubeadmOverrides(by_kind))
+    /// Takes a document of one of the known kinds, in the current version.
+    pub fn add(&mut self, mut document: Value) {
+        let kind = document["kind"].as_str().unwrap_or_default().to_owned();
+        document["apiVersion"] = api_version(&kind).into();
+        merge_json(self.0.entry(kind).or_insert(Value::Null), &document);
     }
 
     pub fn get(&self, kind: &str, pointer: &str) -> Option<&Value> {
@@ -112,7 +56,7 @@ impl KubeadmOverrides {
     }
 }
 
-fn api_version(kind: &str) -> Option<&'static str> {
+pub fn api_version(kind: &str) -> Option<&'static str> {
     KINDS
         .iter()
         .find(|(known, _)| *known == kind)
@@ -146,22 +90,13 @@ mod tests {
     #[test]
     fn user_values_win_and_generated_names_stay() {
         let user = json!({"kind": "ClusterConfiguration", "apiServer": {"certSANs": ["b"]}, "clusterName": "x"});
-        let merged = KubeadmOverrides::from_documents(vec![user]).unwrap().over(
+        let mut overrides = KubeadmOverrides::default();
+        overrides.add(user);
+        let merged = overrides.over(
             "ClusterConfiguration",
             json!({"apiServer": {"certSANs": ["a"]}, "clusterName": "y"}),
         );
         assert_eq!(merged["apiServer"]["certSANs"], json!(["a", "b"]));
         assert_eq!(merged["clusterName"], "x");
-    }
-
-    #[test]
-    fn refuses_old_formats_and_credentials() {
-        let refusal = |document| KubeadmOverrides::from_documents(vec![document]).unwrap_err();
-        let old = json!({"kind": "InitConfiguration", "apiVersion": "kubeadm.k8s.io/v1beta3"});
-        assert!(refusal(old).contains("kubeadm config migrate"));
-        assert!(
-            refusal(json!({"kind": "InitConfiguration", "bootstrapTokens": []}))
-                .contains("bootstrapTokens")
-        );
     }
 }

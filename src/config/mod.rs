@@ -9,6 +9,7 @@ mod host;
 mod image;
 pub mod inventory;
 mod join_string;
+mod kubeadm_file;
 mod kubeadm_overrides;
 mod login;
 mod named_addon;
@@ -31,6 +32,7 @@ pub use hooks::{Hook, HookEvent, Hooks, Roles, Upload};
 pub use host::{HostAddress, HostSpec, UserName, parse_hosts};
 pub use image::{ImageName, Registry};
 pub use join_string::JoinString;
+pub use kubeadm_file::{KubeadmFile, KubeadmMaster};
 pub use kubeadm_overrides::{KubeadmOverrides, merge_json};
 pub use login::{Login, LoginName, LoginRole};
 pub use named_addon::{AddressRange, NamedAddon};
@@ -42,4 +44,6 @@ pub use settings::{ClusterName, Cni, Settings};
 pub use text::did_you_mean;
 pub(crate) use text::{checked_text, pattern, serde_as_text};
 pub use url::Url;
-pub use values::{Cidr, Endpoint, Interface, Optional, Version, VersionRequest, ipv4_address};
+pub use values::{
+    Cidr, Endpoint, Interface, Optional, SUPPORTED_MINORS, Version, VersionRequest, ipv4_address,
+};

@@ -66,6 +66,7 @@ impl FromStr for NamedAddon {
                 let meant = match name {
                     "local-path" | "local-path-provisioner" => "storage",
                     "metallb" | "lb" => "load-balancer",
+                    "metrics-server" => "metrics",
                     "traefik" => "ingress",
                     other => other,
                 };

@@ -16,6 +16,10 @@ pub fn too_many_hosts() -> String {
 
 /// Every name that `text` stands for. Brackets that hold no range, as round an IPv6 address, stay.
 pub fn expand(text: &str) -> Result<Vec<String>, String> {
+    expand_up_to(text, MAX_HOSTS)
+}
+
+pub fn expand_up_to(text: &str, limit: usize) -> Result<Vec<String>, String> {
     if text.len() > LONGEST_HOST {
         return Err(format!(
             "a host of {} characters is too long; a name has at most 253",
@@ -32,9 +36,10 @@ pub fn expand(text: &str) -> Result<Vec<String>, String> {
             &range[1],
             &range[2],
             range.get(3).map_or("1", |stride| stride.as_str()),
+            limit,
         )
         .map_err(|reason| format!("the range {} in {text:?} {reason}", whole.as_str()))?;
-        if names.len() * items.len() > MAX_HOSTS {
+        if names.len() * items.len() > limit {
             return Err(format!("{text:?} names {}", too_many_hosts()));
         }
         let literal = &text[rest_from..whole.start()];
@@ -55,7 +60,7 @@ pub fn expand(text: &str) -> Result<Vec<String>, String> {
 }
 
 /// The items of one range. It stops just past the limit, so that a runaway range costs nothing.
-fn items(first: &str, last: &str, stride: &str) -> Result<Vec<String>, String> {
+fn items(first: &str, last: &str, stride: &str, limit: usize) -> Result<Vec<String>, String> {
     let stride = stride
         .parse()
         .ok()
@@ -73,7 +78,7 @@ fn items(first: &str, last: &str, stride: &str) -> Result<Vec<String>, String> {
         };
         return Ok((from..=to)
             .step_by(stride)
-            .take(MAX_HOSTS + 1)
+            .take(limit + 1)
             .map(|n| format!("{n:0width$}"))
             .collect());
     }

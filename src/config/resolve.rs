@@ -11,7 +11,8 @@
 
 use super::inventory::{Format, Inventory};
 use super::{
-    Cidr, Cni, Config, HostSpec, JoinString, KubeadmOverrides, Settings, Version, VersionRequest,
+    Cidr, Cni, Config, HostSpec, JoinString, KubeadmMaster, KubeadmOverrides, Masters, Settings,
+    Version, VersionRequest,
 };
 use crate::failure::{Context, Failure, Result};
 use std::str::FromStr;
@@ -55,8 +56,14 @@ pub enum Takes {
 }
 
 /// Fills from the file what flags and variables left open.
-pub fn with_file(mut config: Config, file: Inventory, takes: Takes) -> Result<Config> {
+pub fn with_file(mut config: Config, mut file: Inventory, takes: Takes) -> Result<Config> {
     let mut settings = file.settings.clone();
+    if config.settings.kubeadm_config.is_none() {
+        config.kubeadm_master = file.kubeadm_master.clone();
+    }
+    if file.names_no_roles {
+        take_masters_from_workers(&mut file, &config.masters.named);
+    }
     if takes != Takes::NoHosts {
         hosts_from_file(&mut config, &file, takes)?;
         let lead = config.masters.named.first();
@@ -93,6 +100,27 @@ pub fn with_file(mut config: Config, file: Inventory, takes: Takes) -> Result<Co
         registries: file.registries,
         ..config
     })
+}
+
+/// In a file without roles, a host that `--master` names is a master and nothing else.
+pub fn take_masters_from_workers(file: &mut Inventory, named: &[HostSpec]) {
+    for master in named {
+        let master = as_in_file(master, file);
+        let found = file
+            .workers
+            .extract_if(.., |worker| worker.same_place(&master));
+        file.masters.extend(found);
+    }
+}
+
+/// Gives the master the name and address that the kubeadm configuration has for it.
+pub fn with_kubeadm_master(masters: &mut Masters, given: &KubeadmMaster) -> Result<()> {
+    if !given.is_given() {
+        return Ok(());
+    }
+    masters.named = masters.to_set_up();
+    let all = masters.named.iter_mut().chain(&mut masters.spare);
+    given.give_to(all).map_err(Failure::usage)
 }
 
 fn hosts_from_file(config: &mut Config, file: &Inventory, takes: Takes) -> Result<()> {
@@ -183,6 +211,11 @@ pub fn with_kubeadm_config(mut settings: Settings) -> Result<Settings> {
         kubeadm,
         "/networking/serviceSubnet",
     )?;
+    // This is how kubeadm is told that the master should run workloads.
+    if kubeadm.get("InitConfiguration", "/nodeRegistration/taints") == Some(&serde_json::json!([]))
+    {
+        settings.single_node.get_or_insert(true);
+    }
     Ok(settings)
 }
 

@@ -1,6 +1,8 @@
 //! One run's input, after flags, variables and any file are merged.
 
-use super::{Addon, Check, Hooks, HostSpec, NamedAddon, Registry, Settings, Upload, UserName};
+use super::{
+    Addon, Check, Hooks, HostSpec, KubeadmMaster, NamedAddon, Registry, Settings, Upload, UserName,
+};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -12,6 +14,8 @@ pub struct Config {
     /// All workers of the file, even if the command does not touch them. One may be a master too.
     pub files_workers: Vec<HostSpec>,
     pub settings: Settings,
+    /// What the kubeadm configuration says of its master.
+    pub kubeadm_master: KubeadmMaster,
     pub ssh: SshSettings,
     pub options: Options,
     pub hooks: Hooks,

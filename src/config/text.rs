@@ -64,13 +64,24 @@ macro_rules! pattern {
 
 pub(crate) use {checked_text, pattern, serde_as_text};
 
-/// "; did you mean X?" for the known word nearest to a mistyped one, or nothing.
+/// "; did you mean X?" for the known word that `word` is a typing mistake for, or the beginning of. Else nothing.
 pub fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let bare = |word: &str| {
+        word.trim_start_matches('-')
+            .to_lowercase()
+            .replace('_', "-")
+    };
+    let word = bare(word);
+    let allowed = if word.len() < 7 { 1 } else { 2 };
+    let slips = |candidate: &'a str| {
+        let distance = strsim::osa_distance(&word, &bare(candidate));
+        let is_begun = word.len() >= 3 && bare(candidate).starts_with(&word);
+        (distance <= allowed || is_begun).then_some((distance, candidate))
+    };
     known
         .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate))
-        .filter(|(likeness, _)| *likeness > 0.8)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .filter_map(slips)
+        .min_by_key(|(distance, _)| *distance)
         .map_or_else(String::new, |(_, nearest)| {
             format!("; did you mean `{nearest}`?")
         })

@@ -3,7 +3,11 @@
 use super::{HostAddress, Url, checked_text, pattern, serde_as_text};
 use ipnet::Ipv4Net;
 use std::fmt::{self, Display};
+use std::ops::RangeInclusive;
 use std::str::FromStr;
+
+/// The minor versions of Kubernetes that the version table has a row for.
+pub const SUPPORTED_MINORS: RangeInclusive<u64> = 31..=37;
 
 /// An exact release, with or without its `v`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

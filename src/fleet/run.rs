@@ -122,7 +122,8 @@ impl Run {
                 .iter()
                 .any(|host| host.outcome == Outcome::Refused)
         {
-            let failure = Failure::failed("went on without the hosts that were refused");
+            let failure =
+                Failure::failed("the run went on without the hosts that failed their checks");
             summary.error.get_or_insert(failure);
         }
         summary

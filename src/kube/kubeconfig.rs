@@ -173,7 +173,7 @@ impl Credentials {
                 .replace([':', '/'], "-")
         );
         let warning = format!(
-            "the context {name} was for the cluster at {server}; that one is kept as {new_name}"
+            "the context {name} belonged to the cluster at {server}, and has been renamed to {new_name}"
         );
         report::warn(None, &warning);
         renamed(config, name, &new_name)

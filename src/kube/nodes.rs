@@ -119,7 +119,7 @@ impl NodeView {
         if !self.problems.is_empty() {
             self.problems.join("; ")
         } else if self.ready {
-            "its Ready is left over from a kubelet that no longer reports".into()
+            "the Node says Ready, but its kubelet has stopped reporting".into()
         } else {
             "its kubelet has reported nothing yet".into()
         }

@@ -73,7 +73,7 @@ impl Record {
             };
             read.or_fail(format!("the cluster's record has a bad entry {key}"))
                 .map_err(|failure| {
-                    failure.hint("mend it with: kubectl -n kube-system edit configmap k8s-cluster")
+                    failure.hint("fix it with: kubectl -n kube-system edit configmap k8s-cluster")
                 })?;
         }
         Ok(record)

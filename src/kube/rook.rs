@@ -19,7 +19,9 @@ pub fn reconciled(object: &Value) -> Verdict {
         && status["observedGeneration"] != object["metadata"]["generation"];
     if !object["metadata"]["deletionTimestamp"].is_null() {
         let failure = Failure::failed(format!("the {kind} is being deleted{said}"));
-        return Verdict::Hopeless(failure.hint("let that end, then run the same command again"));
+        return Verdict::Hopeless(
+            failure.hint("wait until it is gone, then run the same command again"),
+        );
     }
     // A CephCluster's phase is never Failure. After an error it stays Progressing, and only `state` changes.
     if status["state"] == "Error" && status["phase"] != "Ready" {
@@ -28,10 +30,10 @@ pub fn reconciled(object: &Value) -> Verdict {
         );
     }
     match status["phase"].as_str().unwrap_or_default() {
-        "" => Verdict::NotYet(format!("Rook has reported nothing of the {kind}")),
-        "Ready" if is_stale => {
-            Verdict::NotYet(format!("Rook has not taken up the change to the {kind}"))
-        }
+        "" => Verdict::NotYet(format!("Rook has not reported on the {kind} yet")),
+        "Ready" if is_stale => Verdict::NotYet(format!(
+            "Rook has not yet acted on the change to the {kind}"
+        )),
         "Ready" => Verdict::Done(()),
         phase @ ("Deleting" | "DeletionIsBlocked") if kind == "CephCluster" => Verdict::Hopeless(
             Failure::failed(format!("Rook reports {phase}{said}")).hint(OPERATOR_LOG),
@@ -86,7 +88,7 @@ mod tests {
         let osd_down =
             json!({"health": "HEALTH_WARN", "details": {"OSD_DOWN": {"message": "1 osds down"}}});
         for (status, expected) in [
-            (Value::Null, r#"NotYet("Rook has reported nothing"#),
+            (Value::Null, r#"NotYet("Rook has not reported"#),
             (
                 json!({"phase": "Progressing", "message": "Configuring Ceph Mons", "ceph": ok}),
                 "Progressing: Configuring",
@@ -117,7 +119,7 @@ mod tests {
             ),
             (
                 json!({"phase": "Ready", "ceph": ok, "observedGeneration": 1}),
-                "not taken up",
+                "not yet acted on",
             ),
             (
                 json!({"phase": "Ready", "ceph": ok, "storage": {"osd": {"storeType": {"bluestore": 1}}}}),

@@ -79,7 +79,7 @@ fn address(facts: &Facts, node: &NodeView) -> Option<Fault> {
         return None;
     }
     Some(Fault::for_up(format!(
-        "it is registered at {registered}, but the host now has {}",
+        "the node's address is {registered}, but the host now has {}",
         facts.describe_addresses()
     )))
 }

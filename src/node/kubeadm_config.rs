@@ -32,7 +32,10 @@ pub fn cluster_config(spec: &ClusterSpec, master: Option<&Machine>) -> Value {
     if let Some(endpoint) = spec.endpoint() {
         generated["controlPlaneEndpoint"] = json!(endpoint);
     }
-    spec.kubeadm.over("ClusterConfiguration", generated)
+    let mut config = spec.kubeadm.over("ClusterConfiguration", generated);
+    // The user's file may name only a minor version.
+    config["kubernetesVersion"] = format!("v{}", spec.version).into();
+    config
 }
 
 fn kubelet_config(spec: &ClusterSpec, master: &Machine) -> Value {

@@ -58,10 +58,12 @@ impl Unfinished<'_> {
     pub fn fix(&self, host: &str) -> String {
         match self.operation {
             Operation::Restore => format!(
-                "run the same `k8s-cluster restore` again; or to give this host's data up: k8s-cluster reset {host}"
+                "run the same `k8s-cluster restore` again; or, to discard this host's data, run: k8s-cluster reset {host}"
             ),
             Operation::RemoveNode => {
-                format!("run `k8s-cluster remove-node {host}` again, with a --master that stays")
+                format!(
+                    "run `k8s-cluster remove-node {host}` again, and name one of the remaining masters with --master"
+                )
             }
             Operation::Reset => format!("run: k8s-cluster reset {host}"),
             Operation::RenewCerts => "run `k8s-cluster renew-certs` again".into(),

@@ -51,7 +51,7 @@ fn path(facts: &Facts) -> String {
 fn current(facts: &Facts) -> Result<Value> {
     kubeconfig::parse(facts.login.kubeconfig.as_deref().unwrap_or_default()).map_err(|reason| {
         Failure::failed(format!("{} was left as it is: {reason}", path(facts)))
-            .hint("mend or move that file, then run the same command again")
+            .hint("fix or move that file, then run the same command again")
     })
 }
 

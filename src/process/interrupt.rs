@@ -64,10 +64,10 @@ pub fn check_while_idle() -> Result<()> {
         .saturating_sub(LAST_WORK.load(Ordering::Relaxed));
     if idle > LONGEST_IDLE.as_secs() {
         let limit = humantime::format_duration(LONGEST_IDLE);
-        return Err(Failure::timed_out(format!(
-            "no part of this run has done anything for {limit}"
-        ))
-        .hint("run the same command again; if it stops here again, report it as a bug"));
+        return Err(
+            Failure::timed_out(format!("the run has made no progress for {limit}"))
+                .hint("run the same command again; if it stops here again, report it as a bug"),
+        );
     }
     check_flag()
 }

@@ -238,7 +238,7 @@ impl Host {
     /// How ssh reaches it, for a command that has no meaning without ssh.
     pub fn ssh_route(&self) -> Result<&Route> {
         self.route()?.ok_or_else(|| {
-            Failure::usage("that host is this machine, which is not reached over ssh")
+            Failure::usage("that host is this machine, so there is nothing to connect to")
                 .hint("name the master with --master HOST")
         })
     }

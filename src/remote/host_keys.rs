@@ -57,7 +57,7 @@ impl ChangedKey {
             self.name, self.new_fingerprint
         ))
         .hint(format!(
-            "if the host was imaged again, pass --replace-host-keys, or run: {command}"
+            "if the host was reinstalled, pass --replace-host-keys, or run: {command}"
         ))
     }
 }

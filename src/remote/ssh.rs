@@ -65,7 +65,7 @@ impl Route {
         if !finished.success {
             return Err(Failure::usage("ssh rejects its configuration")
                 .evidence(finished.lines)
-                .hint("mend the --ssh-option or the line of ssh_config that it names"));
+                .hint("fix the --ssh-option or the line of ssh_config that it names"));
         }
         let pairs = finished
             .lines

@@ -9,7 +9,7 @@ mod table;
 mod terminal;
 mod timings;
 
-pub use logs::timestamp;
+pub use logs::{remember_master, remembered_masters, timestamp};
 pub use output::{Progress, Style, print};
 pub use prompt::{ask_secret, confirm, is_interactive};
 pub use redact::redact;

@@ -71,7 +71,7 @@ fn named_hosts_are_reached_while_the_master_is_down() {
     world
         .run(&format!("{exec} --on w1 -- true"))
         .ok()
-        .says("the cluster cannot be read");
+        .says("only the hosts that you named are used");
     assert_eq!(world.log().hosts_of("run the command"), ["w1"]);
 }
 

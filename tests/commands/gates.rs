@@ -112,7 +112,7 @@ fn add_ons_wait_for_a_run_in_which_every_node_is_ready() {
     world
         .run("up -f lab.yaml")
         .exits(1)
-        .says("the add-ons are left for a run that sees every node Ready");
+        .says("the add-ons were not installed; run the command again once every node is Ready");
     world.log().assert_none("m1: apply *");
     world.release("w3: run kubeadm join");
     world.run("up -f lab.yaml").ok();

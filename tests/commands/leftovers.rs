@@ -13,13 +13,13 @@ fn each_file_is_accepted_or_named_with_its_fix() {
             DEFAULTS,
             "KUBELET_EXTRA_ARGS=--node-ip=192.0.2.11 --v=2",
             0,
-            "nothing stands",
+            "all checks passed",
         ),
         (
             DEFAULTS,
             "#KUBELET_EXTRA_ARGS=--node-ip=10.9.9.9",
             0,
-            "nothing stands",
+            "all checks passed",
         ),
         (
             DEFAULTS,
@@ -140,7 +140,7 @@ fn no_network_is_put_over_that_of_a_cluster_built_by_hand() {
         world
             .run(&format!("{line} --master m1"))
             .exits(3)
-            .says("has a pod network of its own");
+            .says("already has a pod network");
         world.log().assert_no_change();
     }
     // This only says which ports the workers need.

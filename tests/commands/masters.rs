@@ -47,7 +47,7 @@ fn several_masters_need_an_endpoint_and_all_must_answer() {
     world
         .run("setup-master m1 m2")
         .exits(3)
-        .says("several masters need one address");
+        .says("several masters need one shared address");
     world.log().assert_no_change();
     // The one that does not answer may hold the cluster.
     world.host("m2", |host| host.is_down = true);

@@ -13,11 +13,11 @@ fn a_worker_is_followed_and_the_others_route_to_it() {
     world
         .run("status --master m1")
         .exits(1)
-        .says("node w1: it is registered at 192.0.2.21, but the host now has 192.0.2.121");
+        .says("node w1: the node's address is 192.0.2.21, but the host now has 192.0.2.121");
     world
         .run("up --master m1 w1")
         .ok()
-        .says("repaired: it is registered at 192.0.2.21");
+        .says("repaired: the node's address is 192.0.2.21");
     world.log().assert_order(&[
         "w1: configure containerd and the kubelet",
         "m1: restart kube-proxy-w1",
@@ -127,7 +127,7 @@ fn a_worker_that_was_off_follows_later() {
     world
         .run("up --readdress --master m1 w1")
         .exits(1)
-        .says("w2 cannot be told of the move");
+        .says("w2 cannot be given the master's new address");
     world.host("w2", |host| host.is_down = false);
     world
         .run("setup-workers --master m1 w2")

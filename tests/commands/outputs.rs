@@ -31,7 +31,7 @@ fn another_file_under_output_is_kept_once() {
         world
             .run(&line)
             .ok()
-            .says("held something else, which is now");
+            .says("held something else, which was saved as");
         world.run(&line).ok().never_says("something else");
         assert_eq!(copies(&world), ["my notes"], "{command}");
     }

@@ -63,7 +63,7 @@ fn remove_node_works_through_a_master_that_stays() {
     world
         .run("remove-node --master m1 m1 --yes")
         .ok()
-        .says("working through m2");
+        .says("using the master m2");
     world.log().assert_order(&[
         "m2: drain",
         "m2: remove its etcd member",

@@ -63,7 +63,7 @@ fn a_host_that_keeps_its_boot_id_stops_the_rest() {
     world
         .run("reboot --master m1 workers --timeout 1s --json")
         .exits(4)
-        .blames("w1", &["it has not gone down"]);
+        .blames("w1", &["the host has not begun to reboot"]);
     assert_eq!(reboots(&world), [0, 0, 0]);
 }
 

@@ -26,7 +26,7 @@ fn not_even_force_makes_a_master_a_worker() {
         .exits(3)
         .blames("m2", &["would destroy its cluster's data"])
         .blames("m3", &["would destroy its cluster's data"])
-        .blames("w2", &["it is a master that was not finished"]);
+        .blames("w2", &["it is a master whose setup was never finished"]);
     world.log().assert_no_change();
 }
 
@@ -38,7 +38,10 @@ fn not_even_force_makes_a_worker_or_another_clusters_master_a_master() {
         .run("setup-master m1 m3 w1 --force --yes --json")
         .exits(3)
         .blames("m3", &["it is a master of another cluster"])
-        .blames("w1", &["it is a worker of a cluster"]);
+        .blames(
+            "w1",
+            &["it is already a worker of a cluster, so it cannot become a master"],
+        );
     world.log().assert_no_change();
 }
 
@@ -138,7 +141,7 @@ fn remove_node_wipes_no_host_of_another_cluster() {
     world
         .run("remove-node --master m1 w3 --yes")
         .exits(3)
-        .says("the node w2 is another machine");
+        .says("has the hostname w2, but the cluster's node of that name is a different machine");
     world.log().assert_no_change();
 
     world.run("remove-node --master m1 w1 --yes").ok();
@@ -161,7 +164,7 @@ fn restore_replaces_no_other_cluster_and_no_worker() {
     world
         .run("restore --master m1 lab.backup --yes")
         .exits(3)
-        .says("another cluster than the backup's");
+        .says("another cluster than the one in the backup");
     world.log().assert_no_change();
 }
 

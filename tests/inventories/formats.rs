@@ -108,7 +108,7 @@ fn a_list_names_workers() {
 fn ansible_ini_has_kubesprays_meanings() {
     let run = hosts(sample("kubespray.ini"), "--json")
         .says("worker group (see --worker-group): db.test")
-        .says("not carried over: ansible_python_interpreter")
+        .never_says("ansible_python_interpreter")
         .says("passwords are not read")
         .never_says("sesame");
     let list = run.json();

@@ -113,7 +113,7 @@ const WRONG: &[(&str, &str, &str)] = &[
     (
         "version: 1\nworkers: [w[1:3]]",
         "2:12",
-        "put quotes round a range",
+        "put quotes around a range",
     ),
     ("version: 1\nssh:\n\tuser: a", "3:", "spaces, not tabs"),
     (
@@ -187,6 +187,19 @@ fn the_wrong_kind_of_file_is_named() {
         ("```yaml\nworkers: [w]\n```", "Markdown fence"),
         ("{}", "terraform apply"),
         (
+            r#"{"region": {"value": "north"}}"#,
+            "no output holds a machine's address",
+        ),
+        ("- hosts: all\n  tasks: []", "an Ansible playbook"),
+        (
+            "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration",
+            "--kubeadm-config",
+        ),
+        (
+            "services: {}\nvolumes: {}",
+            "neither a cluster file nor an inventory",
+        ),
+        (
             "worker_ips = [\n  \"192.0.2.1\",\n]",
             "terraform output -json",
         ),
@@ -195,7 +208,7 @@ fn the_wrong_kind_of_file_is_named() {
             "ansible-inventory -i FILE --list",
         ),
         (
-            r#"{"worker_public_ips": {"value": []}, "worker_private_ips": {"value": []}}"#,
+            r#"{"worker_public_ips": {"value": []}, "worker_private_ips": {"value": ["192.0.2.1"]}}"#,
             "--worker-group",
         ),
     ] {

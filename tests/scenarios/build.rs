@@ -53,6 +53,9 @@ mod core {
             .ok()
             .says("v1.34.3")
             .says("coredns-");
+        lab.sh("k8s-cluster status")
+            .exits(3)
+            .says("earlier runs on this machine used `--master m1`");
         // The lab's hosts are containers, and its kubeadm file does not say so.
         lab.sh("cat $K8S_CLUSTER_KUBEADM_CONFIG")
             .ok()
@@ -83,7 +86,7 @@ mod core {
     #[ignore = "needs the lab"]
     fn a_second_run_restarts_nothing() {
         let lab = Lab::load(&CLUSTER);
-        // As when Calico brings its own copy, or an admin a mended one.
+        // As when Calico brings its own copy, or an admin a fixed one.
         lab.root("w1", "echo >>/opt/cni/bin/tuning");
         let before = lab.processes("m1 w1");
         lab.sh("k8s-cluster setup-master m1 --json")

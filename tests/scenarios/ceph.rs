@@ -63,9 +63,9 @@ mod upstream {
                 "--nodes w1 --cluster-net 10.77.0.0/24 --public-net 10.77.0.0/24 --device {device}"
             ))
         };
-        on_w1("sdz").says("/dev/sdz is not a disk there");
+        on_w1("sdz").says("this host has no disk /dev/sdz");
         lab.root("w1", "ln -s sdb /dev/same; mkswap -q /dev/sdc");
-        on_w1("sdb,same").says("are one disk");
+        on_w1("sdb,same").says("are the same disk");
         on_w1("sdb,sdc")
             .says("/dev/sdc holds data (swap)")
             .never_says("/dev/sdb holds");
@@ -100,7 +100,7 @@ mod faults {
             let ceph = format!("k8s-cluster ceph {ARGUMENTS} sdb");
             lab.sh(&ceph)
                 .exits(1)
-                .says("leads to Rook")
+                .says("installs Rook")
                 .says("fewer than three nodes")
                 .says("cannot get its image")
                 .says("docker.io/rook/ceph:v1.20.6");
@@ -121,7 +121,7 @@ mod faults {
             let ceph = format!("{ceph} --bundle ceph.bundle");
             lab.sh(&format!("{ceph} --timeout 20s"))
                 .exits(4)
-                .says("Rook has reported nothing of the CephCluster");
+                .says("Rook has not reported on the CephCluster");
             lab.sh("kubectl -n rook-ceph get cephcluster rook-ceph -o jsonpath={.spec.storage}")
         .ok()
         .says(

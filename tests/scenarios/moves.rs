@@ -44,7 +44,7 @@ fn up_follows_a_worker_to_its_new_address() {
         .says("10.77.0.11");
     lab.sh("k8s-cluster up --master m1 ubuntu@10.77.0.50")
         .ok()
-        .says("repaired: it is registered at 10.77.0.11, but the host now has 10.77.0.50");
+        .says("repaired: the node's address is 10.77.0.11, but the host now has 10.77.0.50");
     lab.verify();
     lab.eventually("k8s-cluster status --master m1");
 }
@@ -115,7 +115,7 @@ mod faults {
         lab.control("move w1 10.77.0.111");
         lab.sh("k8s-cluster status --master m1")
             .exits(1)
-            .says("it is registered at 10.77.0.11, but the host now has 10.77.0.111");
+            .says("the node's address is 10.77.0.11, but the host now has 10.77.0.111");
         lab.sh("k8s-cluster remove-node --yes --master m1 w1").ok();
         assert_eq!(lab.nodes(), "m1=True");
         lab.root("w1", "[[ ! -e /etc/kubernetes/kubelet.conf ]]");

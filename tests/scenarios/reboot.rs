@@ -33,7 +33,7 @@ fn a_killed_reboot_is_finished() {
     let lab = Lab::load(&CLUSTER);
     lab.sh("scp bin/k8s-cluster w1:; ssh w1 ./k8s-cluster reboot --master m1 w1")
         .exits(3)
-        .says("it is this machine");
+        .says("is the machine that runs the command");
     let before = boot_id(&lab, "w1");
     lab.kill_at("reboot --master m1 w1", "w1: wait for the new boot", 2);
     while_hosts_restart(&lab, "k8s-cluster reboot --master m1 w1")

@@ -95,7 +95,10 @@ mod faults {
         );
         lab.sh(&format!("k8s-cluster {UPGRADE} --json"))
             .exits(3)
-            .blames("w2", &["/usr/bin/kubeadm is the distribution's"]);
+            .blames(
+                "w2",
+                &["/usr/bin/kubeadm belongs to a package of the distribution"],
+            );
         lab.root(
             "w2",
             &format!("mv /usr/bin/kubeadm /usr/local/bin; mv /root/kubeadm {stamp}"),

@@ -226,6 +226,8 @@ fn subject(host: &str, step: &Step) -> String {
         .collect();
     match words[..] {
         ["drain" | "uncordon", node, ..] | [_, "node", node, ..] => node.to_owned(),
+        // A made-up pod's name ends in its node's.
+        ["delete", "pod", .., pod] => pod.rsplit('-').next().unwrap().to_owned(),
         _ => host.to_owned(),
     }
 }

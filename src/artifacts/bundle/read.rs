@@ -44,7 +44,7 @@ impl Bundle {
                 .hint("copy it again, or make a new one with: k8s-cluster bundle")
         };
         let damaged = |cause: &dyn std::fmt::Display| {
-            refusal(format!("is damaged, or is no bundle ({cause})"))
+            refusal(format!("is damaged, or is not a bundle ({cause})"))
         };
         let scanned = scan(file);
         interrupt::check()?;

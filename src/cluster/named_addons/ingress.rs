@@ -18,7 +18,7 @@ const NAME: &str = "traefik";
 const DEFAULT_CLASS: &str = "ingressclass.kubernetes.io/is-default-class";
 
 fn values(is_default: bool) -> String {
-    // Traefik would otherwise call its makers every day.
+    // Traefik would otherwise contact its vendor every day.
     json!({"global": {"checkNewVersion": false}, "ingressClass": {"isDefaultClass": is_default}})
         .to_string()
 }
@@ -77,7 +77,7 @@ fn entrance(cluster: &Cluster, survey: &Survey) -> Result<(Ipv4Addr, u64)> {
     }
     if let Some(range) = survey.spec.load_balancer {
         let warning = format!(
-            "Traefik has no address from {range}; see whether all are taken, with: kubectl get services -A"
+            "Traefik has no address from {range}; see whether all its addresses are taken, with: kubectl get services -A"
         );
         report::warn(None, &warning);
     }

@@ -111,7 +111,7 @@ fn prove(cluster: &Cluster, survey: &Survey, range: AddressRange) -> Result<()> 
     let with_warning = |failure: Failure| failure.evidence(proof.latest_warning());
     let Some(address) = await_address(cluster, &proof, range).map_err(with_warning)? else {
         let warning = format!(
-            "every address of {range} is taken, so none was tried, and a new Service gets none"
+            "every address of {range} is taken, so the load balancer was not tested, and a new Service will get no address"
         );
         report::warn(None, &warning);
         return Ok(());
@@ -162,7 +162,7 @@ fn await_address(
             return Ok(Verdict::Done(()));
         }
         Ok(Verdict::NotYet(
-            "the test Service has been given none".into(),
+            "the test Service has no address yet".into(),
         ))
     })?;
     Ok(address)
@@ -185,7 +185,9 @@ fn await_announcement(
         let mut statuses = array(&statuses["items"]).map(|item| &item["status"]);
         let Some(own) = statuses.find(|status| status["serviceNamespace"] == proof.namespace)
         else {
-            return Ok(Verdict::NotYet("no speaker has taken it".into()));
+            return Ok(Verdict::NotYet(
+                "no MetalLB speaker announces it yet".into(),
+            ));
         };
         let node = text(&own["node"]);
         // A host does not hear its own answers.

@@ -36,7 +36,7 @@ pub fn install(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<
         for node in cluster.api.nodes()?.iter().filter(|node| node.ready) {
             if !array(&measured["items"]).any(|item| item["metadata"]["name"] == node.name) {
                 return Ok(Verdict::NotYet(format!(
-                    "{NAME} has nothing on {}",
+                    "{NAME} has no figures for {}",
                     node.name
                 )));
             }

@@ -1,6 +1,8 @@
 //! What reading a file gives, whatever its format, and the flags that guide the reading.
 
-use crate::config::{Addon, Hooks, HostSpec, NamedAddon, Registry, Settings, Upload, UserName};
+use crate::config::{
+    Addon, Hooks, HostSpec, KubeadmMaster, NamedAddon, Registry, Settings, Upload, UserName,
+};
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -13,6 +15,12 @@ pub enum Format {
     AnsibleYaml,
     Terraform,
     K0sctl,
+    Table,
+    /// /etc/hosts, and lists like it.
+    AddressBook,
+    SshConfig,
+    Rke,
+    KubeOne,
 }
 
 impl Format {
@@ -23,6 +31,11 @@ impl Format {
             Format::AnsibleIni | Format::AnsibleYaml => "an Ansible inventory",
             Format::Terraform => "Terraform's outputs",
             Format::K0sctl => "a k0sctl file",
+            Format::Table => "a table",
+            Format::AddressBook => "a list of names and addresses",
+            Format::SshConfig => "an ssh_config",
+            Format::Rke => "an RKE file",
+            Format::KubeOne => "Terraform's outputs for KubeOne",
         }
     }
 }
@@ -30,8 +43,8 @@ impl Format {
 /// `--master-group` and `--worker-group`: Ansible's groups, or Terraform's outputs.
 #[derive(Clone, Debug, Default)]
 pub struct Groups {
-    pub master: Option<String>,
-    pub worker: Option<String>,
+    pub master: Vec<String>,
+    pub worker: Vec<String>,
 }
 
 /// What a file says of ssh for all hosts. A flag wins over these; a host's own values win over both.
@@ -50,7 +63,11 @@ pub struct Inventory {
     pub masters: Vec<HostSpec>,
     /// A host in both roles is in both lists.
     pub workers: Vec<HostSpec>,
+    /// The file does not say which hosts are masters, so it lists all as workers. A plain list is meant to.
+    pub names_no_roles: bool,
     pub settings: Settings,
+    /// What the cluster file's kubeadm configuration says of its master.
+    pub kubeadm_master: KubeadmMaster,
     pub ssh: SshDefaults,
     pub hooks: Hooks,
     pub uploads: Vec<Upload>,

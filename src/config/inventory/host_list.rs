@@ -29,9 +29,11 @@ pub fn from_lines(text: &str) -> Result<Inventory, Mistake> {
             }
             column += word.chars().count() + 1;
         }
-        if pattern!(r"^\s*[0-9]+(\.[0-9]+){3}\s+[A-Za-z]").is_match(line) {
+        let name_beside_address =
+            pattern!(r"^\s*([0-9]+(\.[0-9]+){3}\s+[A-Za-z]|[A-Za-z]\S*\s+[0-9]+(\.[0-9]+){3}\s*$)");
+        if name_beside_address.is_match(line) {
             let reason =
-                "unlike in /etc/hosts, a name after an address is a host of its own, on line";
+                "unlike in /etc/hosts, a name beside an address counts as a second host, on line";
             roster.note(reason, &(index + 1).to_string());
         }
     }
@@ -46,7 +48,7 @@ pub fn from_items(list: &Node) -> Result<Inventory, Mistake> {
     Ok(roster.finish(Format::HostList))
 }
 
-/// `jq` and spreadsheets put quotes round each value.
+/// `jq` and spreadsheets put quotes around each value.
 fn unquoted(word: &str) -> &str {
     word.strip_prefix('"')
         .and_then(|rest| rest.strip_suffix('"'))

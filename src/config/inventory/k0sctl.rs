@@ -6,7 +6,7 @@ use crate::config::yaml::{self, Mistake, Node};
 use crate::config::{HostAddress, HostSpec, did_you_mean, files, pattern};
 use std::path::Path;
 
-const NOT_CARRIED: &str = "only the hosts of a k0sctl file are read; not carried over";
+const NOT_CARRIED: &str = "only the hosts of a k0sctl file are read; not used";
 const HOST_KEYS: [&str; 7] = [
     "role",
     "reset",
@@ -96,7 +96,7 @@ fn add(roster: &mut Roster, entry: &Node, folder: &Path) -> Result<(), Mistake> 
         .and_then(|(_, details)| details.get("address")?.as_text())
         .unwrap_or("localhost");
     if entry.field("reset", Node::truth)? == Some(true) {
-        roster.note("left out, being marked `reset: true`", name);
+        roster.note("left out, because they are marked `reset: true`", name);
         return Ok(());
     }
     let is_local = entry
@@ -105,7 +105,7 @@ fn add(roster: &mut Roster, entry: &Node, folder: &Path) -> Result<(), Mistake> 
         == Some(true);
     let mut host = match connection {
         Some(("winRM", _)) => {
-            roster.note("left out, being reached by winRM", name);
+            roster.note("left out, because they are reached by winRM", name);
             return Ok(());
         }
         Some((key, details)) => {
@@ -120,8 +120,8 @@ fn add(roster: &mut Roster, entry: &Node, folder: &Path) -> Result<(), Mistake> 
     };
     let lower_case =
         |node: &Node| values::node_name(&Node::of_text(node.place, &node.text()?.to_lowercase()));
-    host.node_name = given(entry, "hostname", lower_case)?;
-    host.node_address = given(entry, "privateAddress", values::node_address)?;
+    host.node_name = entry.filled_field("hostname", lower_case)?;
+    host.node_address = entry.filled_field("privateAddress", values::node_address)?;
     note_other_keys(roster, entry, "a host's ", &HOST_KEYS);
     roster.add(entry.required("role", role)?, host, entry.place)
 }
@@ -148,7 +148,7 @@ fn over_ssh(
 ) -> Result<HostSpec, Mistake> {
     // `ssh` is k0sctl's own client, with its own defaults; `openSSH` leaves them to ssh.
     let mut host = HostSpec::at(address(details, key == "ssh")?);
-    host.identity = given(details, "keyPath", |path| values::path(path, folder))?;
+    host.identity = details.filled_field("keyPath", |path| values::path(path, folder))?;
     host.jump = details.field("bastion", |bastion| address(bastion, true))?;
     note_other_keys(
         roster,
@@ -164,26 +164,13 @@ fn over_ssh(
 
 fn address(details: &Node, has_defaults: bool) -> Result<HostAddress, Mistake> {
     let mut address: HostAddress = details.required("address", Node::parse)?;
-    address.user = given(details, "user", Node::parse)?.or(address.user);
-    address.port = given(details, "port", values::port)?.or(address.port);
+    address.user = details.filled_field("user", Node::parse)?.or(address.user);
+    address.port = details.filled_field("port", values::port)?.or(address.port);
     if has_defaults {
         address.user = address.user.or("root".parse().ok());
         address.port = address.port.or(Some(22));
     }
     Ok(address)
-}
-
-/// Like `Node::field`, but an empty value is none, as in Go.
-fn given<T>(
-    parent: &Node,
-    key: &str,
-    read: impl FnOnce(&Node) -> Result<T, Mistake>,
-) -> Result<Option<T>, Mistake> {
-    if parent.get(key).and_then(Node::as_text) == Some("") {
-        Ok(None)
-    } else {
-        parent.field(key, read)
-    }
 }
 
 fn note_other_keys(roster: &mut Roster, node: &Node, prefix: &str, used: &[&str]) {

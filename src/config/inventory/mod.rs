@@ -1,12 +1,19 @@
 //! Files that name hosts: the cluster file, and the inventories that people already have.
 
+mod address_book;
 mod ansible;
 mod cluster_file;
 mod contents;
 mod host_list;
 mod k0sctl;
+mod kubeone;
+mod output_names;
 mod recognise;
+mod rke;
 mod roster;
+mod ssh_arguments;
+mod ssh_config;
+mod table;
 mod terraform;
 mod values;
 
@@ -15,6 +22,7 @@ pub use roster::Role;
 
 use super::files;
 use super::yaml::Mistake;
+use recognise::Source;
 use std::path::Path;
 
 /// Recognises the format by the content. `-` is stdin. Relative paths start at the file's folder.
@@ -30,28 +38,17 @@ pub fn from_text(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, 
     } else {
         path.to_string_lossy()
     };
-    let folder = path.parent().unwrap_or(Path::new("."));
-    let mut file = parse(text, folder, groups).map_err(|mistake| mistake.in_file(&name))?;
+    let mut file = parse(text, path, groups).map_err(|mistake| mistake.in_file(&name))?;
 
-    let is_ansible = matches!(file.format, Format::AnsibleIni | Format::AnsibleYaml);
-    if !is_ansible
-        && file.format != Format::Terraform
-        && (groups.master.is_some() || groups.worker.is_some())
-    {
+    let has_groups = matches!(
+        file.format,
+        Format::AnsibleIni | Format::AnsibleYaml | Format::Terraform
+    );
+    let is_group_chosen = !groups.master.is_empty() || !groups.worker.is_empty();
+    if is_group_chosen && !has_groups {
         file.notes.push(format!(
             "--master-group and --worker-group do not apply to {}",
             file.format.name()
-        ));
-    }
-    if is_ansible
-        && !is_stdin
-        && ["group_vars", "host_vars"]
-            .iter()
-            .any(|vars| folder.join(vars).is_dir())
-    {
-        file.notes.push(format!(
-            "group_vars and host_vars are not read; {}",
-            ansible::LET_ANSIBLE_READ
         ));
     }
     // An empty list is most often the output of a command that failed.
@@ -65,15 +62,34 @@ pub fn from_text(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, 
     Ok(file)
 }
 
-fn parse(text: &str, folder: &Path, groups: &Groups) -> Result<Inventory, Mistake> {
-    use recognise::Source;
+/// Whether `text` is plainly a file of hosts, even if it has mistakes.
+pub fn is_recognised(text: &str) -> bool {
+    match recognise::source(text) {
+        Ok(Source::HostLines) => {
+            let is_address = |word: &str| word.parse::<std::net::IpAddr>().is_ok();
+            let is_a_list = text.lines().count() > 1 || text.split_whitespace().any(is_address);
+            is_a_list && host_list::from_lines(text).is_ok()
+        }
+        // A key's base64 may end in `=`, which is all that an inventory without sections needs.
+        Ok(Source::AnsibleIni) => text.contains('[') || text.contains("ansible_"),
+        source => source.is_ok(),
+    }
+}
+
+fn parse(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, Mistake> {
+    let folder = path.parent().unwrap_or(Path::new("."));
     match recognise::source(text)? {
         Source::ClusterFile(root) => cluster_file::read(&root, text, folder),
         Source::HostLines => host_list::from_lines(text),
         Source::HostItems(root) => host_list::from_items(&root),
-        Source::AnsibleIni => ansible::from_ini(text, folder, groups),
-        Source::AnsibleYaml(root) => ansible::from_yaml(&root, folder, groups),
+        Source::AnsibleIni => ansible::from_ini(text, path, groups),
+        Source::AnsibleYaml(root) => ansible::from_yaml(&root, path, groups),
         Source::Terraform(root) => terraform::read(&root, groups),
         Source::K0sctl => k0sctl::read(text, folder),
+        Source::Table(rows) => table::read(&rows, folder),
+        Source::AddressBook(entries) => address_book::read(entries),
+        Source::SshConfig => ssh_config::read(text, folder),
+        Source::Rke(root) => rke::read(&root, folder),
+        Source::KubeOne(root) => kubeone::read(&root, folder),
     }
 }

@@ -1,9 +1,9 @@
 //! Gathers a file's hosts: each once, in the file's order, and within the limits.
 
-use super::values::listed;
-use super::{Format, Inventory};
+use super::values::{as_node_name, listed};
+use super::{Format, Groups, Inventory};
 use crate::config::yaml::{Mistake, Place};
-use crate::config::{HostAddress, HostSpec, ranges};
+use crate::config::{HostAddress, HostSpec, NodeName, pattern, ranges};
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -29,6 +29,19 @@ impl Role {
             "master" | "control_plane" | "controlplane" | "controller" => Some(Role::Master),
             "worker" | "node" | "minion" => Some(Role::Worker),
             _ => None,
+        }
+    }
+
+    /// The role of a name that other installers' playbooks use, such as `k3s_server`, `rke2_agents` or `kubemaster`.
+    pub fn named_by_an_installer(name: &str) -> Option<Role> {
+        let name = name.to_lowercase();
+        let parts =
+            pattern!(r"^(k3s|rke2?|k0s|microk8s|kubeadm|kube|k8s)[_-]?(.+)$").captures(&name)?;
+        let has_servers = matches!(&parts[1], "k3s" | "rke2");
+        match parts[2].trim_end_matches('s') {
+            "server" if has_servers => Some(Role::Master),
+            "agent" if has_servers => Some(Role::Worker),
+            _ => Role::usually_named(&parts[2]),
         }
     }
 
@@ -75,6 +88,8 @@ pub struct Roster {
     /// What was not carried over: for each reason, the names that it concerns.
     notes: IndexMap<String, IndexSet<String>>,
     pub effort: Effort,
+    /// The file does not say which hosts are masters.
+    pub names_no_roles: bool,
 }
 
 impl Roster {
@@ -103,6 +118,25 @@ impl Roster {
         Ok(())
     }
 
+    pub fn has(&self, host: &HostSpec) -> bool {
+        self.hosts.contains_key(&location(host))
+    }
+
+    /// The node name for a host that the file calls `name`. One that cannot be a node name gets a note.
+    pub fn node_name(&mut self, name: &str) -> Option<NodeName> {
+        if name.parse::<std::net::IpAddr>().is_ok() {
+            return None;
+        }
+        let node_name = as_node_name(name);
+        if node_name.is_none() {
+            self.note(
+                "not valid as node names, so these nodes take their hostnames",
+                name,
+            );
+        }
+        node_name
+    }
+
     pub fn hosts_mut(&mut self) -> impl Iterator<Item = &mut HostSpec> {
         self.hosts.values_mut().map(|(_, host, _)| host)
     }
@@ -125,6 +159,7 @@ impl Roster {
         };
         Inventory {
             format,
+            names_no_roles: self.names_no_roles,
             masters: without(Role::Worker),
             workers: without(Role::Master),
             notes: self
@@ -134,6 +169,23 @@ impl Roster {
                 .collect(),
             ..Default::default()
         }
+    }
+}
+
+impl Groups {
+    pub fn of(&self, role: Role) -> &[String] {
+        if role == Role::Master {
+            &self.master
+        } else {
+            &self.worker
+        }
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.master
+            .iter()
+            .chain(&self.worker)
+            .any(|chosen| chosen == name)
     }
 }
 

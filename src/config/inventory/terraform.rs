@@ -1,10 +1,12 @@
 //! The JSON of `terraform output -json`.
 
-use super::roster::{Role, Roster};
+use super::output_names::{self, Machines};
+use super::roster::{Effort, Role, Roster};
 use super::values::{self, listed};
 use super::{Format, Groups, Inventory};
 use crate::config::yaml::{Mistake, Node};
-use crate::config::{HostSpec, NodeName, did_you_mean, pattern};
+use crate::config::{HostSpec, NodeName};
+use std::net::{IpAddr, Ipv4Addr};
 
 /// Where an object keeps its address, best first.
 const ADDRESS_KEYS: [&str; 7] = [
@@ -26,27 +28,21 @@ pub fn read(outputs: &Node, groups: &Groups) -> Result<Inventory, Mistake> {
                 .into(),
         );
     }
-    let master = choose(&names, Role::Master, &groups.master, &groups.worker)?;
-    let worker = choose(&names, Role::Worker, &groups.worker, &groups.master)?;
-    if master.is_none() && worker.is_none() {
-        let fix = "choose with --master-group and --worker-group from";
-        return Err(format!(
-            "no output has a usual name, such as master_ip or worker_ips; {fix}: {}",
-            listed(names)
-        )
-        .into());
+    let masters = output_names::choose(&names, Role::Master, groups)?;
+    let workers = output_names::choose(&names, Role::Worker, groups)?;
+    if masters.is_empty() && workers.is_empty() {
+        return Err(no_usual_name(outputs).into());
     }
     let mut roster = Roster::default();
-    for (name, role) in [(master, Role::Master), (worker, Role::Worker)] {
-        let Some(name) = name else { continue };
-        if let Some(value) = outputs.get(name).and_then(|output| output.get("value")) {
-            add_all(&mut roster, role, value).map_err(|mistake| mistake.about(name))?;
+    let mut used = Vec::new();
+    for (role, all) in [(Role::Master, masters), (Role::Worker, workers)] {
+        for machines in all {
+            add_machines(&mut roster, role, outputs, &machines)?;
+            used.push(machines.output);
+            used.extend(machines.private);
         }
     }
-    for name in names
-        .into_iter()
-        .filter(|name| ![master, worker].contains(&Some(name)))
-    {
+    for name in names.iter().filter(|name| !used.contains(name)) {
         roster.note(
             "outputs that are not used (see --master-group and --worker-group)",
             name,
@@ -55,50 +51,83 @@ pub fn read(outputs: &Node, groups: &Groups) -> Result<Inventory, Mistake> {
     Ok(roster.finish(Format::Terraform))
 }
 
-fn choose<'a>(
-    names: &[&'a str],
-    role: Role,
-    chosen: &Option<String>,
-    chosen_for_other_role: &Option<String>,
-) -> Result<Option<&'a str>, String> {
-    let suffix = pattern!(
-        r"(?i)([_-](public|private|internal|external))?[_-](ips?|ipv4|(ip[_-])?address(es)?|hosts?)$"
-    );
-    let is_meant = |name: &&str| match chosen {
-        Some(chosen) => name == chosen,
-        None => {
-            Role::usually_named(&suffix.replace(name, "")) == Some(role)
-                && chosen_for_other_role.as_deref() != Some(name)
-        }
+/// Offers only the outputs that hold addresses.
+fn no_usual_name(outputs: &Node) -> String {
+    let is_address = |host: &HostSpec| {
+        let name = host.address.as_ref().map(|address| &address.name);
+        name.is_some_and(|name| name.contains('.') || name.parse::<IpAddr>().is_ok())
     };
-    let candidates: Vec<&str> = names.iter().copied().filter(is_meant).collect();
-    match (&candidates[..], chosen) {
-        ([], None) => Ok(None),
-        ([one], _) => Ok(Some(one)),
-        ([], Some(chosen)) => {
-            let guess = did_you_mean(chosen, names.iter().copied());
-            Err(format!(
-                "{}: there is no output `{chosen}` among {}{guess}",
-                role.flag(),
-                listed(names)
-            ))
-        }
-        // They are likely to be the same machines, by their public and their private addresses.
-        (several, _) => Err(format!(
-            "several outputs fit; choose with {} from: {}",
-            role.flag(),
-            listed(several)
-        )),
+    let mut names = outputs.keys();
+    names.retain(|name| {
+        hosts_in(outputs, name, &mut Roster::default())
+            .is_ok_and(|hosts| hosts.iter().any(is_address))
+    });
+    if names.is_empty() {
+        return "no output holds a machine's address; add outputs such as master_ip and worker_ips"
+            .into();
     }
+    let fix = "choose with --master-group and --worker-group from";
+    format!(
+        "no output has a usual name, such as master_ip or worker_ips; {fix}: {}",
+        listed(names)
+    )
+}
+
+/// The two outputs of a pair are taken to list the same machines in the same order.
+fn add_machines(
+    roster: &mut Roster,
+    role: Role,
+    outputs: &Node,
+    machines: &Machines,
+) -> Result<(), Mistake> {
+    let output = machines.output;
+    let place = outputs.get(output).unwrap_or(outputs).place;
+    let mut hosts = hosts_in(outputs, output, roster);
+    if let Some(private) = machines.private {
+        let mut addresses = Vec::new();
+        for host in hosts_in(outputs, private, roster)? {
+            addresses.extend(
+                host.address
+                    .and_then(|address| address.name.parse::<Ipv4Addr>().ok()),
+            );
+        }
+        let Some(public) = hosts
+            .as_mut()
+            .ok()
+            .filter(|hosts| hosts.len() == addresses.len())
+        else {
+            let cause = format!(
+                "{output} and {private} do not give each machine one public and one private address"
+            );
+            return Err(place.mistake(cause).suggest(&format!(
+                "to use one of them alone, name it with {}",
+                role.flag()
+            )));
+        };
+        for (host, address) in public.iter_mut().zip(addresses) {
+            host.node_address = Some(address);
+        }
+    }
+    hosts?
+        .into_iter()
+        .try_for_each(|host| roster.add(role, host, place))
+}
+
+fn hosts_in(outputs: &Node, name: &str, roster: &mut Roster) -> Result<Vec<HostSpec>, Mistake> {
+    let mut hosts = Vec::new();
+    if let Some(value) = outputs.get(name).and_then(|output| output.get("value")) {
+        add_all(roster, &mut hosts, value).map_err(|mistake| mistake.about(name))?;
+    }
+    Ok(hosts)
 }
 
 /// An output is one machine, a list of them, or from `for_each` a map of them by name.
-fn add_all(roster: &mut Roster, role: Role, value: &Node) -> Result<(), Mistake> {
+fn add_all(roster: &mut Roster, hosts: &mut Vec<HostSpec>, value: &Node) -> Result<(), Mistake> {
     if !value.is_map() || ADDRESS_KEYS.iter().any(|key| value.keys().contains(key)) {
         return value
             .items()
             .iter()
-            .try_for_each(|machine| add(roster, role, machine, None));
+            .try_for_each(|machine| add(roster, hosts, machine, None));
     }
     for (key, machine) in value.entries()? {
         let key = key.text()?;
@@ -109,14 +138,14 @@ fn add_all(roster: &mut Roster, role: Role, value: &Node) -> Result<(), Mistake>
                 key,
             );
         }
-        add(roster, role, machine, name)?;
+        add(roster, hosts, machine, name)?;
     }
     Ok(())
 }
 
 fn add(
     roster: &mut Roster,
-    role: Role,
+    hosts: &mut Vec<HostSpec>,
     machine: &Node,
     node_name: Option<NodeName>,
 ) -> Result<(), Mistake> {
@@ -132,9 +161,7 @@ fn add(
         )));
     }
     if !is_known(&address) {
-        return Err(machine
-            .place
-            .mistake("a machine has no address yet; run `terraform refresh` once it has booted"));
+        return Err(machine.place.mistake(values::NO_ADDRESS_YET));
     }
     let user = machine.field("user", Node::parse)?;
     let port = machine.field("port", values::port)?;
@@ -157,11 +184,12 @@ fn add(
             node_address,
             ..HostSpec::at(address)
         };
-        roster.add(role, host, machine.place)?;
+        roster.effort.spend(Effort::HOST)?;
+        hosts.push(host);
     }
     for other in machine.keys() {
         if Some(other) != key && !["user", "port", "private_ip"].contains(&other) {
-            roster.note("attributes that are not carried over", other);
+            roster.note("attributes that are not used", other);
         }
     }
     Ok(())

@@ -5,6 +5,15 @@ use crate::config::{HostAddress, NodeName, NodeSettings, Taint, files, ranges};
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
+pub const PASSWORDS_ARE_NOT_READ: &str =
+    "passwords are not read (ssh needs a key; for sudo, see --sudo-password-file)";
+pub const SSH_OPTIONS_ARE_NOT_USED: &str =
+    "ssh options that are not used (see --identity and --ssh-option)";
+pub const JUMP_KEY_IS_NOT_USED: &str =
+    "the key of a jump host is not used (put it in your ssh agent or ssh_config)";
+pub const NO_ADDRESS_YET: &str =
+    "a machine has no address yet; run `terraform refresh` once it has booted";
+
 /// The hosts that one value names. As on the command line, it may hold several hosts and ranges.
 pub fn addresses(node: &Node) -> Result<Vec<HostAddress>, Mistake> {
     node.parse_with(|text| {

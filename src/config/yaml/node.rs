@@ -135,6 +135,23 @@ impl Node {
             .map_err(|mistake| mistake.about(key))
     }
 
+    pub fn is_filled(&self, key: &str) -> bool {
+        self.get(key)
+            .is_some_and(|value| value.as_text() != Some(""))
+    }
+
+    /// Like `field`, but an empty value counts as left out, as it does for programs in Go.
+    pub fn filled_field<T>(
+        &self,
+        key: &str,
+        read: impl FnOnce(&Node) -> Result<T, Mistake>,
+    ) -> Result<Option<T>, Mistake> {
+        if !self.is_filled(key) {
+            return Ok(None);
+        }
+        self.field(key, read)
+    }
+
     pub fn required<T>(
         &self,
         key: &str,
@@ -156,7 +173,7 @@ impl Node {
             // Such a "key" is the rest of the value before it, which may be a password.
             if value.is_null() && known_line == Some(key.place.line) {
                 let cause =
-                    "between { and }, a comma ends a value; put quotes round text that holds one";
+                    "between { and }, a comma ends a value; put quotes around text that holds one";
                 return Err(key.place.mistake(cause));
             }
             // Such a "key" is the start of a command, or a value that lacks the space after its colon.

@@ -51,7 +51,7 @@ fn likely_fix(text: &str, line: usize) -> String {
     let fix = if pattern!(r"^ *\t").is_match(line) {
         "indent with spaces, not tabs"
     } else if pattern!(r"\[\w*:[\w:]+\]").is_match(line) {
-        "put quotes round a range or an IPv6 address"
+        "put quotes around a range or an IPv6 address"
     } else {
         "check the indentation, colons, quotes and brackets here and on the line before"
     };

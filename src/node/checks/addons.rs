@@ -33,7 +33,7 @@ pub fn cluster(subject: &Subject, findings: &mut Findings) {
     if !spec.named_addons.is_empty() && !has_worker {
         findings.refuse(
             Check::Addons,
-            "no node would run the add-ons' pods, since masters run none",
+            "no node would run the add-ons' pods, because masters do not run workloads",
             "name a worker too, or pass --single-node",
         );
     }
@@ -95,7 +95,7 @@ pub fn load_balancer(spec: &ClusterSpec, findings: &mut Findings) {
         .find(|edge| range.hands_out(*edge))
     {
         let message = format!(
-            "the load balancer's range {range} holds {edge}, which no host of {} may have",
+            "the load balancer's range {range} holds {edge}, which is the network or broadcast address of {}",
             subnet.trunc()
         );
         findings.refuse(Check::Ranges, message, CHOOSE_ANOTHER);

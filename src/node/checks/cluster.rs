@@ -43,7 +43,10 @@ pub fn membership(subject: &Subject, findings: &mut Findings) {
         object(
             findings,
             Check::Fixed,
-            format!("it joined as {}, and cannot become {wanted}", machine.name),
+            format!(
+                "this node joined with the name {}, and cannot be renamed to {wanted}",
+                machine.name
+            ),
             format!("to rename it, wipe it first: {reset}"),
         );
     }
@@ -55,7 +58,7 @@ pub fn membership(subject: &Subject, findings: &mut Findings) {
         findings.refuse(
             Check::Fixed,
             format!(
-                "it joined at {}, and cannot move to {wanted}",
+                "this node joined with the address {}, which cannot be changed to {wanted}",
                 machine.address
             ),
             format!("wipe it first: {reset}"),
@@ -69,7 +72,7 @@ fn master_membership(subject: &Subject, reset: &str, findings: &mut Findings) {
         State::Master if !machine.is_lead() && !machine.is_member() && subject.master().is_some() => findings.refuse(
             Check::Membership,
             "it is a master of another cluster",
-            format!("name it first if that is the cluster meant; to end that cluster instead: {reset}"),
+            format!("to work on that cluster, name this host as the first master; to destroy that cluster instead, run: {reset}"),
         ),
         State::Master => {}
         _ if !subject.purpose.sets_up_masters() => {
@@ -78,7 +81,7 @@ fn master_membership(subject: &Subject, reset: &str, findings: &mut Findings) {
             findings.refuse(Check::Membership, format!("{who} is not a master"), fix);
         }
         State::Worker => {
-            findings.refuse(Check::Membership, "it is a worker of a cluster", format!("wipe it first: {reset}"));
+            findings.refuse(Check::Membership, "it is already a worker of a cluster, so it cannot become a master", format!("wipe it first: {reset}"));
         }
         State::Fresh | State::Partial => {}
     }
@@ -91,11 +94,11 @@ fn worker_membership(subject: &Subject, reset: &str, findings: &mut Findings) {
         State::Master => findings.refuse(
             Check::Membership,
             "it is a master, and making it a worker would destroy its cluster's data",
-            format!("if that is meant, wipe it first: {reset}"),
+            format!("if you want that, wipe it first: {reset}"),
         ),
         State::Partial if machine.facts.has_marker(Marker::Initialising) => findings.refuse(
             Check::Membership,
-            "it is a master that was not finished",
+            "it is a master whose setup was never finished",
             format!("if it is to be a worker, wipe it first: {reset}"),
         ),
         State::Worker if is_cluster_known && !machine.is_member() && !subject.force => findings
@@ -213,7 +216,7 @@ pub fn existing_network(subject: &Subject, findings: &mut Findings) {
     if would_install {
         findings.refuse(
             Check::Fixed,
-            format!("the cluster has a pod network of its own, which {asked} would be put over"),
+            format!("the cluster already has a pod network, and {asked} would conflict with it"),
             "pass --cni none, which leaves that network as it is",
         );
     }

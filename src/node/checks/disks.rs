@@ -63,12 +63,12 @@ pub fn node(
         ) {
             ("", ..) => refuse(
                 Check::Disks,
-                format!("{device} is not a disk there"),
+                format!("this host has no disk {device}"),
                 "see its disks with lsblk",
             ),
             (.., Some(same_disk)) => refuse(
                 Check::Disks,
-                format!("{device} and {same_disk} are one disk"),
+                format!("{device} and {same_disk} are the same disk"),
                 "name it once",
             ),
             (_, "", "", _) => {}
@@ -78,7 +78,7 @@ pub fn node(
                 refuse(
                     Check::Disks,
                     format!("{device} {contents}"),
-                    &format!("name a blank disk, or if that data may go: {wipe}"),
+                    &format!("name a blank disk, or erase this one with: {wipe}"),
                 );
             }
             (_, used, ..) => refuse(
@@ -97,13 +97,13 @@ pub fn node(
             host,
             Check::Disks,
             format!("{device} is under 5 GB"),
-            "Ceph may pass it over",
+            "Ceph may ignore it",
         ));
     }
     // Only a warning, since the node can still hold data for the others.
     if found.has("no-rbd") {
         let fix = if facts.is_container {
-            "on the outer machine, run: modprobe rbd"
+            "on the machine that runs this container, run: modprobe rbd"
         } else {
             "install the running kernel's extra modules (linux-modules-extra or kernel-modules-extra), or boot a kernel that has it"
         };

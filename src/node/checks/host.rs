@@ -49,7 +49,7 @@ fn platform(findings: &mut Findings) {
             Check::Modules,
             message,
             format!(
-                "on the outer machine, run: modprobe -a {}",
+                "on the machine that runs this container, run: modprobe -a {}",
                 unloaded.join(" ")
             ),
         );
@@ -57,7 +57,7 @@ fn platform(findings: &mut Findings) {
     if facts.is_selinux_enforcing {
         findings.warn(
             Check::Selinux,
-            "SELinux is enforcing, and stays so",
+            "SELinux is enforcing, and is left that way",
             "if a pod is denied something, see: ausearch -m avc",
         );
     }
@@ -206,7 +206,9 @@ fn software(subject: &Subject, findings: &mut Findings) {
     }
     for component in [Component::Containerd, Component::Kubelet] {
         if let Some(path) = replaced(component) {
-            let message = format!("{path} gives way to another version in /usr/local/bin");
+            let message = format!(
+                "{path} will not be used, because another version goes into /usr/local/bin"
+            );
             findings.warn(
                 Check::Programs,
                 message,

@@ -137,7 +137,7 @@ fn resolver(spec: &ClusterSpec, findings: &mut Findings) {
             ),
             Some(text) if text.contains("nameserver") => findings.refuse(
                 Check::Resolver,
-                "its only name server is on loopback, where CoreDNS would ask itself in a loop",
+                "its only name server is on loopback, so CoreDNS would forward queries to itself in a loop",
                 fix,
             ),
             Some(_) => findings.warn(
@@ -158,7 +158,7 @@ fn resolver(spec: &ClusterSpec, findings: &mut Findings) {
             .all(|server| spec.service_cidr.0.contains(server))
     {
         let message = format!(
-            "its name server {} is in the service range, where CoreDNS would ask itself",
+            "its name server {} is in the service range, so CoreDNS would forward queries to itself",
             servers[0]
         );
         findings.refuse(Check::Resolver, message, fix);
@@ -171,7 +171,7 @@ fn cni_files(spec: &ClusterSpec, findings: &mut Findings) {
             findings.warn(
                 Check::Leftovers,
                 format!("pods would use {path}, and not the network {}", spec.cni),
-                "the setup commands set that file aside, and keep it",
+                "the setup commands move that file to /var/lib/k8s-cluster/backup",
             );
         }
     }
@@ -206,7 +206,9 @@ fn static_pods(findings: &mut Findings) {
 /// For a running master. A copy is as good as its original only until that is written anew.
 pub fn manifest_copies(changes_a_manifest: bool, findings: &mut Findings) {
     for path in &findings.machine.facts.live.manifest_copies {
-        let message = format!("the kubelet reads {path} too, which hides changes to its original");
+        let message = format!(
+            "the kubelet reads the copy {path} too, so changes to the original manifest may not take effect"
+        );
         let fix = format!("move {path} out of its folder");
         if changes_a_manifest {
             findings.refuse(Check::Leftovers, message, fix);

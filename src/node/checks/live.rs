@@ -43,7 +43,7 @@ pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[Node]) -> Result<Option<Find
         }
         _ => return Ok(None),
     };
-    let fix = "choose another address; or if that cluster is meant, name its running masters with --master too";
+    let fix = "choose another address; or, to work on that cluster, name its running masters with --master too";
     Ok(Some(Finding::refusal(
         &host.label,
         Check::Endpoint,
@@ -78,8 +78,9 @@ pub fn masters_left_out(backup: &Manifest, nodes: &[Node]) -> Result<Vec<Finding
     for (address, name) in others {
         let look = Step::reads("look for other masters", script!("etcd-answers"));
         if host.run(look.text("ADDRESS", address))?.has("alive") {
-            let message =
-                format!("the master {name} still runs etcd, and would go on as a second cluster");
+            let message = format!(
+                "the master {name} still runs etcd, and would keep running as a separate cluster"
+            );
             let fix = "name it with --master too, or reset it";
             findings.push(Finding::refusal(
                 &host.label,

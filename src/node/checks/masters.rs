@@ -14,11 +14,11 @@ pub fn endpoint(subject: &Subject, findings: &mut Findings) {
         let options = "--endpoint HOST:PORT for your own load balancer, or --vip ADDRESS";
         let (message, fix) = match subject.cluster {
             None => (
-                "several masters need one address that leads to them all",
+                "several masters need one shared address for their API servers",
                 format!("pass {options}"),
             ),
             Some(_) => (
-                "the cluster was built on one master's own address",
+                "the cluster was built on one master's own address, so it cannot take more masters",
                 format!("build it again with {options}"),
             ),
         };

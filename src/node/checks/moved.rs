@@ -24,7 +24,7 @@ fn master(findings: &mut Findings) {
         findings.refuse(
             Check::Address,
             format!("this master has moved from {old} to {}", facts.describe_addresses()),
-            format!("give it {old} again; or take it out with `k8s-cluster remove-node {}`, and then add it again", machine.spec.label()),
+            format!("give the host its old address {old} again; or take it out with `k8s-cluster remove-node {}`, and then add it again", machine.spec.label()),
         );
     }
 }
@@ -63,7 +63,7 @@ fn worker(subject: &Subject, findings: &mut Findings) {
             Check::Address,
             format!("it has lost its address {old}, and {new} is on another network"),
             format!(
-                "give it {old} again; or to move the node, pass --node-interface {}",
+                "give the host its old address {old} again; or to move the node, pass --node-interface {}",
                 link.interface
             ),
         );

@@ -13,7 +13,7 @@ pub fn master(subject: &Subject, backup: &Manifest, findings: &mut Findings) {
     if machine.membership == Membership::Foreign {
         findings.refuse(
             Check::Membership,
-            "it is a node of another cluster than the backup's",
+            "it belongs to another cluster than the one in the backup",
             wipe,
         );
     } else if machine.facts.state == State::Worker {
@@ -30,7 +30,7 @@ pub fn master(subject: &Subject, backup: &Manifest, findings: &mut Findings) {
     {
         findings.refuse(
             Check::Endpoint,
-            format!("the workers look for their master at {address}, which is not its address"),
+            format!("the workers look for their master at {address}, but this host does not have that address"),
             "give it that address, or name the host that has it",
         );
     }

@@ -61,10 +61,10 @@ pub fn node(spec: &ClusterSpec, findings: &mut Findings) {
         findings.refuse(
             Check::Health,
             format!("it is not Ready: {}", node.why_not_ready()),
-            "mend it, or take it out with remove-node",
+            "fix it, or take it out with remove-node",
         );
     }
-    let theirs = "upgrade it by the means that installed it, or replace it: remove-node, then set it up again";
+    let theirs = "upgrade it with the tool that installed it, or replace it: remove-node, then set it up again";
     if machine.is_managed_elsewhere() && node.kubelet().as_ref() != Some(&spec.version) {
         findings.refuse(
             Check::Packages,
@@ -88,7 +88,9 @@ pub fn node(spec: &ClusterSpec, findings: &mut Findings) {
             );
             findings.refuse(
                 Check::Packages,
-                format!("{path} is the distribution's, and would be overlaid"),
+                format!(
+                    "{path} belongs to a package of the distribution, and the upgrade would hide it"
+                ),
                 &fix,
             );
         }

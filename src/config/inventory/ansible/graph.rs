@@ -5,11 +5,14 @@ use crate::config::inventory::values::listed;
 use crate::config::ranges;
 use crate::config::yaml::{Mistake, Node, Place};
 use indexmap::{IndexMap, IndexSet};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub const ALL: &str = "all";
 pub const UNGROUPED: &str = "ungrouped";
+
+/// For one range. The limit of a cluster applies later, to the hosts that have a role.
+const MAX_NAMES: usize = 10 * ranges::MAX_HOSTS;
 
 pub type Variables = IndexMap<Rc<str>, Node>;
 
@@ -69,7 +72,7 @@ impl Graph {
         variables: &Variables,
     ) -> Result<(), Mistake> {
         let place = hosts.place;
-        for name in hosts.parse_with(ranges::expand)? {
+        for name in hosts.parse_with(|text| ranges::expand_up_to(text, MAX_NAMES))? {
             self.effort
                 .spend(Effort::HOST + variables.len())
                 .map_err(|cause| place.mistake(cause))?;
@@ -77,9 +80,6 @@ impl Graph {
             let port = port.map(|port| ("ansible_port".into(), Node::of_text(place, port)));
             let entry = self.hosts.entry(name.to_owned());
             let index = entry.index();
-            if index == ranges::MAX_HOSTS {
-                return Err(place.mistake(ranges::too_many_hosts()));
-            }
             let host = entry.or_insert_with(|| Host {
                 place,
                 variables: port.iter().cloned().collect(),
@@ -121,9 +121,12 @@ impl Graph {
         Ok(hosts)
     }
 
-    /// Each host's variables, with those of its groups.
+    /// The variables of each of these hosts, with those of its groups.
     /// A host's own value wins, then that of the deepest group, the highest priority and the last name.
-    pub fn variables_of_each_host(&mut self) -> Result<Vec<Variables>, Mistake> {
+    pub fn variables_of(
+        &mut self,
+        hosts: &BTreeSet<usize>,
+    ) -> Result<BTreeMap<usize, Variables>, Mistake> {
         let depths = self.depths()?;
         let mut order = Vec::new();
         for ((name, group), depth) in self.groups.iter_mut().zip(depths) {
@@ -136,17 +139,20 @@ impl Graph {
             }
         }
         order.sort();
-        let mut combined = vec![Variables::new(); self.hosts.len()];
+        let mut combined: BTreeMap<usize, Variables> = BTreeMap::new();
         for (_, _, name) in order {
-            let members = self.members(&name)?;
+            let members = &self.members(&name)? & hosts;
             let variables = &self.groups[&name].variables;
             self.effort.spend(members.len() * variables.len())?;
             for host in members {
-                combined[host].extend(variables.clone());
+                combined.entry(host).or_default().extend(variables.clone());
             }
         }
-        for (variables, host) in combined.iter_mut().zip(self.hosts.values()) {
-            variables.extend(host.variables.clone());
+        for host in hosts {
+            combined
+                .entry(*host)
+                .or_default()
+                .extend(self.hosts[*host].variables.clone());
         }
         Ok(combined)
     }

@@ -2,9 +2,10 @@
 
 use super::graph::Variables;
 use crate::config::inventory::roster::Roster;
+use crate::config::inventory::ssh_arguments::SshArguments;
 use crate::config::inventory::values;
 use crate::config::yaml::{self, Content, Mistake, Node};
-use crate::config::{HostAddress, HostSpec, NodeSettings, pattern};
+use crate::config::{HostAddress, HostSpec, NodeSettings};
 use std::path::Path;
 
 // Where a host has both spellings, Ansible's ssh connection takes the first of these.
@@ -54,7 +55,7 @@ impl Reader<'_> {
             "ssh" | "smart" | "paramiko" | "paramiko_ssh" => self.over_ssh(folder)?,
             _ => {
                 self.roster.note(
-                    "left out, since their ansible_connection is not ssh or local",
+                    "left out, because their ansible_connection is not ssh or local",
                     &name,
                 );
                 return Ok(None);
@@ -66,14 +67,8 @@ impl Reader<'_> {
             .address
             .as_ref()
             .map_or(name != "localhost", |address| address.name != name);
-        if host.node_name.is_none() && is_alias && name.parse::<std::net::IpAddr>().is_err() {
-            host.node_name = values::as_node_name(&name);
-            if host.node_name.is_none() {
-                self.roster.note(
-                    "not valid as node names, so these nodes take their hostnames",
-                    &name,
-                );
-            }
+        if host.node_name.is_none() && is_alias {
+            host.node_name = self.roster.node_name(&name);
         }
         host.node_address = self.optional(NODE_ADDRESS, values::node_address)?;
         host.node = NodeSettings {
@@ -101,11 +96,13 @@ impl Reader<'_> {
             let Some(arguments) = self.optional(&[variable], ssh_arguments)? else {
                 continue;
             };
-            let (jump, has_more) = jump_among(&arguments);
-            host.jump = host.jump.or(jump);
-            if has_more {
-                let reason = "ssh arguments other than one jump host are not carried over (see --ssh-option)";
-                self.roster.note(reason, variable);
+            let arguments = SshArguments::read(&arguments);
+            host.jump = host.jump.or(arguments.jump);
+            for name in arguments.lost {
+                self.roster.note(
+                    values::SSH_OPTIONS_ARE_NOT_USED,
+                    &format!("{name} in {variable}"),
+                );
             }
         }
         Ok(host)
@@ -146,7 +143,7 @@ impl Reader<'_> {
     ) -> Result<Option<T>, Mistake> {
         if let Some((name, _)) = self.find(names).filter(|(_, node)| needs_ansible(node)) {
             self.roster.note(
-                "not carried over, since only Ansible can read a template or a vault",
+                "not used, because only Ansible can read a template or a vault",
                 name,
             );
             return Ok(None);
@@ -154,20 +151,28 @@ impl Reader<'_> {
         self.essential(names, read)
     }
 
+    /// Most variables belong to the user's playbooks. Only those that could keep ssh from logging in get a note.
     fn note_other_variables(&mut self) {
         for name in self
             .variables
             .keys()
-            .filter(|name| !UNDERSTOOD.iter().any(|known| known.contains(&&***name)))
+            .filter(|name| name.starts_with("ansible_") && !is_understood(name))
         {
-            let reason = if name.starts_with("ansible_") && name.contains("_pass") {
-                "passwords are not read (ssh needs a key; for sudo, see --sudo-password-file)"
-            } else {
-                "variables that are not carried over"
-            };
-            self.roster.note(reason, name);
+            let is_near = |known: &&str| strsim::osa_distance(name, known) <= 2;
+            if name.contains("_pass") {
+                self.roster.note(values::PASSWORDS_ARE_NOT_READ, name);
+            } else if name.contains("private_key") || name.contains("pkcs11") {
+                self.roster.note(values::SSH_OPTIONS_ARE_NOT_USED, name);
+            } else if UNDERSTOOD.concat().iter().any(is_near) {
+                self.roster
+                    .note("variables that look misspelt, and are not used", name);
+            }
         }
     }
+}
+
+pub fn is_understood(variable: &str) -> bool {
+    UNDERSTOOD.iter().any(|names| names.contains(&variable))
 }
 
 fn needs_ansible(node: &Node) -> bool {
@@ -194,32 +199,6 @@ fn structured<T>(
     yaml::trees(text)
         .and_then(|trees| read(trees.first().unwrap_or(node)))
         .map_err(|mistake| mistake.moved_to(node.place))
-}
-
-/// The jump host among ssh's arguments, and whether they say anything else.
-fn jump_among(arguments: &str) -> (Option<HostAddress>, bool) {
-    let mut words = shlex::split(arguments)
-        .unwrap_or_else(|| vec![arguments.to_owned()])
-        .into_iter();
-    let mut jump = None;
-    let mut has_more = false;
-    while let Some(mut word) = words.next() {
-        if word == "-o" || word == "-J" {
-            word += &words.next().unwrap_or_default();
-        }
-        let forms = pattern!(
-            r"^(?:-J|(?i:-oProxyJump)[= ]|(?i:-oProxyCommand)[= ]ssh (?:-q )?-W %h:%p (?:-q )?)(\S+)$"
-        );
-        match forms
-            .captures(&word)
-            .filter(|parts| &parts[1] != "none")
-            .and_then(|parts| parts[1].parse().ok())
-        {
-            Some(host) if jump.is_none() => jump = Some(host),
-            _ => has_more = true,
-        }
-    }
-    (jump, has_more)
 }
 
 /// Every host of a group reads them again, so their length is limited.

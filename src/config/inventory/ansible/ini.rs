@@ -113,7 +113,7 @@ fn add_hosts(graph: &mut Graph, group: &str, line: &str, place: Place) -> Result
     for word in words {
         let assignment = word.split_once('=').filter(|(name, _)| !name.is_empty());
         let not_one =
-            || place.mistake("only name=value may follow a host, with no spaces round the `=`");
+            || place.mistake("only name=value may follow a host, with no spaces around the `=`");
         let (name, value) = assignment.ok_or_else(not_one)?;
         variables.insert(name.into(), Node::of_text(place, literal(value)));
     }

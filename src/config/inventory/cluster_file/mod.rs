@@ -7,7 +7,7 @@ mod registries;
 
 use super::{Inventory, SshDefaults, values};
 use crate::config::yaml::{Mistake, Node};
-use crate::config::{Cni, KubeadmOverrides, Settings, files, pattern};
+use crate::config::{Cni, KubeadmFile, Settings, did_you_mean, files, pattern};
 use std::path::Path;
 
 const KEYS: &[&str] = &[
@@ -58,9 +58,20 @@ const SSH_KEYS: &[&str] = &[
 pub fn read(root: &Node, text: &str, folder: &Path) -> Result<Inventory, Mistake> {
     // The version is checked first, since the keys of a later version would be reported as mistakes.
     root.field("version", version)?;
+    let is_known = |key: &&str| !did_you_mean(key, KEYS.iter().copied()).is_empty();
+    if !root.keys().iter().any(is_known) && root.keys().len() > 1 {
+        let cause = "this is neither a cluster file nor an inventory in a known format";
+        return Err(root
+            .place
+            .mistake(cause)
+            .suggest("write a cluster file with: k8s-cluster init MASTER WORKER..."));
+    }
     root.allow_keys(KEYS)?;
-    Ok(Inventory {
-        settings: settings(root, folder)?,
+    let kubeadm = root.field("kubeadm-config", |node| {
+        KubeadmFile::read(&values::path(node, folder)?).map_err(|cause| node.place.mistake(cause))
+    })?;
+    let mut file = Inventory {
+        settings: settings(root, folder, kubeadm.as_ref())?,
         ssh: root
             .field("ssh", |ssh| ssh_defaults(ssh, folder))?
             .unwrap_or_default(),
@@ -78,7 +89,12 @@ pub fn read(root: &Node, text: &str, folder: &Path) -> Result<Inventory, Mistake
         ),
         bundle: root.field("bundle", |node| values::path(node, folder))?,
         ..hosts::read(root, folder)?
-    })
+    };
+    if let Some(kubeadm) = kubeadm {
+        file.kubeadm_master = kubeadm.master;
+        file.notes.extend(kubeadm.notes);
+    }
+    Ok(file)
 }
 
 fn version(node: &Node) -> Result<(), Mistake> {
@@ -93,16 +109,16 @@ fn version(node: &Node) -> Result<(), Mistake> {
     })
 }
 
-fn settings(root: &Node, folder: &Path) -> Result<Settings, Mistake> {
+fn settings(
+    root: &Node,
+    folder: &Path,
+    kubeadm: Option<&KubeadmFile>,
+) -> Result<Settings, Mistake> {
     if let (Some(_), Some(second)) = (root.get("kubernetes"), root.get("kubernetes-version")) {
         return Err(second
             .place
             .mistake("`kubernetes` and `kubernetes-version` are one setting; keep one"));
     }
-    let kubeadm_config = |node: &Node| {
-        KubeadmOverrides::read(&values::path(node, folder)?)
-            .map_err(|cause| node.place.mistake(cause))
-    };
     Ok(Settings {
         name: root.field("name", Node::parse)?,
         kubernetes_version: root
@@ -129,7 +145,7 @@ fn settings(root: &Node, folder: &Path) -> Result<Settings, Mistake> {
         proxy: root.field("proxy", Node::parse)?,
         no_proxy: root.field("no-proxy", comma_list)?,
         single_node: root.field("single-node", Node::truth)?,
-        kubeadm_config: root.field("kubeadm-config", kubeadm_config)?,
+        kubeadm_config: kubeadm.map(|file| file.overrides.clone()),
     })
 }
 
