@@ -71,6 +71,8 @@ fn an_inventory_is_not_taken_for_a_key() {
     for key in [
         "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA==\n-----END OPENSSH PRIVATE KEY-----\n",
         "ssh-ed25519 AAAA= me@desk\n",
+        "ssh-ed25519 AAAA lab server key\n",
+        "ssh-rsa AAAA= ansible_deploy\n",
     ] {
         world.write("key", key);
         world.run("status --master m1 -i key").ok();

@@ -47,6 +47,7 @@ pub struct Flags {
     pub ceph: CephFlags,
     takes_bundle: bool,
     takes_addons: bool,
+    takes_kubeadm_config: bool,
     from_variables: Vec<&'static str>,
 }
 
@@ -87,6 +88,7 @@ impl Flags {
             ceph: parse(words.get(&Group::Ceph))?,
             takes_bundle: words.contains_key(&Group::Bundle),
             takes_addons: words.contains_key(&Group::Addons),
+            takes_kubeadm_config: words.contains_key(&Group::Cluster),
             from_variables,
         })
     }
@@ -145,6 +147,15 @@ impl Flags {
     /// The second half of `resolve`: fills the gaps from the file, and checks the whole.
     pub fn add_file(&self, mut config: Config, takes: Takes, hooks: Hooks) -> Result<Config> {
         if let Some(file) = self.read_file()? {
+            if let Some(mistakes) = &file.kubeadm_mistakes {
+                if self.takes_kubeadm_config {
+                    return Err(Failure::usage(mistakes));
+                }
+                report::warn(
+                    None,
+                    &format!("the kubeadm configuration is not used: {mistakes}"),
+                );
+            }
             let has_hooks = !(file.hooks.is_empty() && file.uploads.is_empty());
             // An ssh option can name a command too.
             let runs_commands = !file.ssh.options.is_empty() || (hooks == Hooks::Run && has_hooks);
@@ -190,7 +201,8 @@ impl Flags {
             master: values::names(&self.file.master_group),
             worker: values::names(&self.file.worker_group),
         };
-        let file = inventory::read(&path, &groups).map_err(Failure::usage)?;
+        let mut file = inventory::read(&path, &groups).map_err(Failure::usage)?;
+        resolve::with_default_route(&mut file, &self.ssh.ssh_option);
         for note in &file.notes {
             report::warn(None, note);
         }

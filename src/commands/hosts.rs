@@ -47,6 +47,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         return Err(Failure::usage("there is no cluster.yaml here")
             .hint("name a file with -f, or write one with: k8s-cluster init"));
     };
+    if let Some(mistakes) = &file.kubeadm_mistakes {
+        return Err(Failure::usage(mistakes));
+    }
     if file.names_no_roles {
         resolve::take_masters_from_workers(&mut file, &values::masters(&args.master)?);
         if file.masters.is_empty() {

@@ -102,6 +102,27 @@ pub fn with_file(mut config: Config, mut file: Inventory, takes: Takes) -> Resul
     })
 }
 
+/// Gives the file's default port and jump host to the hosts that have none, unless an `--ssh-option` sets them.
+pub fn with_default_route(file: &mut Inventory, ssh_options: &[String]) {
+    let is_set = |name: &str| {
+        let mut keys = ssh_options
+            .iter()
+            .filter_map(|option| option.split(['=', ' ']).next());
+        keys.any(|key| key.eq_ignore_ascii_case(name))
+    };
+    for host in file.masters.iter_mut().chain(&mut file.workers) {
+        let Some(address) = &mut host.address else {
+            continue;
+        };
+        if address.port.is_none() && !is_set("Port") {
+            address.port = file.default_port;
+        }
+        if host.jump.is_none() && !is_set("ProxyJump") && !is_set("ProxyCommand") {
+            host.jump = file.default_jump.clone();
+        }
+    }
+}
+
 /// In a file without roles, a host that `--master` names is a master and nothing else.
 pub fn take_masters_from_workers(file: &mut Inventory, named: &[HostSpec]) {
     for master in named {

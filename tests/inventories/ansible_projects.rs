@@ -157,3 +157,44 @@ fn the_host_limit_counts_only_the_clusters_hosts() {
         TWO
     );
 }
+
+#[test]
+fn another_installers_hosts_are_left_out_beside_the_usual_groups() {
+    let terraform = r#"{"worker_ips": {"value": ["192.0.2.11"]}, "k3s_agent_ips": {"value": ["192.0.2.8"]},
+        "k3s_server_ip": {"value": "192.0.2.9"}}"#;
+    for file in ["[workers]\n192.0.2.11\n[k3s_server]\n192.0.2.9", terraform] {
+        assert_eq!(
+            found(hosts(file, "--json")),
+            ["worker 192.0.2.11"],
+            "{file}"
+        );
+    }
+}
+
+#[test]
+fn an_ssh_option_overrides_the_route_in_ansible_cfg() {
+    let config = "[defaults]\nremote_port = 2222\n[ssh_connection]\nssh_args = -J gate\n";
+    let files = [("ansible.cfg", config)];
+    let world = World::built();
+    world.write("ansible.cfg", files[0].1);
+    world.write("hosts.ini", "[masters]\nm1");
+    world
+        .run("status -f hosts.ini --master m1 --ssh-option Port=22 --ssh-option ProxyJump=none")
+        .ok();
+    let logins = format!("{:?}", world.log().logins("m1"));
+    assert!(logins.contains("Port=22"), "{logins}");
+    assert!(
+        !logins.contains("2222") && !logins.contains("gate"),
+        "{logins}"
+    );
+    assert_eq!(in_project(&files, "hosts").ok().json()[0]["port"], 2222);
+}
+
+#[test]
+fn a_bastion_that_cannot_be_read_gets_a_warning() {
+    let file = format!("{INVENTORY}[bastion]\ngate ansible_host=\"{{{{ x }}}}\"");
+    assert_eq!(
+        found(hosts(file, "--json").says("not used as the jump host")),
+        TWO
+    );
+}

@@ -134,3 +134,19 @@ fn with_no_taints_the_master_runs_workloads() {
         json!([])
     );
 }
+
+#[test]
+fn a_mistake_stops_only_the_commands_that_would_apply_the_file() {
+    let world = World::built();
+    world.write(
+        "kubeadm.yaml",
+        &format!("{V4}\nkind: ClusterConfiguration\ndns: {{type: CoreDNS}}"),
+    );
+    world.write("lab.yaml", "masters: [m1]\nkubeadm-config: kubeadm.yaml");
+    world.run("status -f lab.yaml").ok().says("no such field");
+    world.run("up -f lab.yaml").exits(2).says("no such field");
+    world
+        .run("hosts -f lab.yaml")
+        .exits(2)
+        .says("no such field");
+}

@@ -159,6 +159,10 @@ fn a_plain_list_is_not_taken_for_a_table() {
         ("node\nnode2", 2),
         ("ip-10-0-0-1 ip-10-0-0-2\nip-10-0-0-3 node", 4),
         ("# name, ip\nw1, w2\nw3, w4", 4),
+        ("w1 # new host\nw2 # old box", 2),
+        ("w1\nw2 # GPU host\nw3", 3),
+        ("w1  # rack 2, hostname\nw2", 2),
+        ("#\tHostname\tIP\nw1\nw2", 2),
         ("192.0.2.1 192.0.2.2\n192.0.2.3 192.0.2.4", 4),
         ("192.0.2.1 ops@w2\n192.0.2.3 w4:22", 4),
     ] {
@@ -166,6 +170,22 @@ fn a_plain_list_is_not_taken_for_a_table() {
             found(hosts(list, "--json").says("Read as a host list")).len(),
             count,
             "{list}"
+        );
+    }
+}
+
+#[test]
+fn a_comment_does_not_make_a_table_of_another_format() {
+    for file in [
+        "#\tHostname\tIP\nworkers: [192.0.2.11]",
+        ";hostname\n[workers]\n192.0.2.11",
+        ";; host\n[workers]\n192.0.2.11",
+        "#\tHostname\tIP\nall: {hosts: {192.0.2.11: }}",
+    ] {
+        assert_eq!(
+            found(hosts(file, "--json")),
+            ["worker 192.0.2.11"],
+            "{file}"
         );
     }
 }

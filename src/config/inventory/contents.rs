@@ -1,7 +1,8 @@
 //! What reading a file gives, whatever its format, and the flags that guide the reading.
 
 use crate::config::{
-    Addon, Hooks, HostSpec, KubeadmMaster, NamedAddon, Registry, Settings, Upload, UserName,
+    Addon, Hooks, HostAddress, HostSpec, KubeadmMaster, NamedAddon, Registry, Settings, Upload,
+    UserName,
 };
 use std::path::PathBuf;
 
@@ -68,7 +69,12 @@ pub struct Inventory {
     pub settings: Settings,
     /// What the cluster file's kubeadm configuration says of its master.
     pub kubeadm_master: KubeadmMaster,
+    /// The mistakes in that configuration. They stop only the commands that would apply it.
+    pub kubeadm_mistakes: Option<String>,
     pub ssh: SshDefaults,
+    /// From Ansible's configuration or Kubespray's bastion. `resolve::with_default_route` gives them to the hosts.
+    pub default_port: Option<u16>,
+    pub default_jump: Option<HostAddress>,
     pub hooks: Hooks,
     pub uploads: Vec<Upload>,
     pub addons: Vec<Addon>,

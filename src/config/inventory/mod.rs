@@ -22,6 +22,7 @@ pub use roster::Role;
 
 use super::files;
 use super::yaml::Mistake;
+use crate::config::pattern;
 use recognise::Source;
 use std::path::Path;
 
@@ -44,8 +45,7 @@ pub fn from_text(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, 
         file.format,
         Format::AnsibleIni | Format::AnsibleYaml | Format::Terraform
     );
-    let is_group_chosen = !groups.master.is_empty() || !groups.worker.is_empty();
-    if is_group_chosen && !has_groups {
+    if !groups.is_empty() && !has_groups {
         file.notes.push(format!(
             "--master-group and --worker-group do not apply to {}",
             file.format.name()
@@ -64,6 +64,10 @@ pub fn from_text(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, 
 
 /// Whether `text` is plainly a file of hosts, even if it has mistakes.
 pub fn is_recognised(text: &str) -> bool {
+    // A public key's comment may hold any words.
+    if pattern!(r"^(ssh|ecdsa|sk)-\S+ AAAA").is_match(text) {
+        return false;
+    }
     match recognise::source(text) {
         Ok(Source::HostLines) => {
             let is_address = |word: &str| word.parse::<std::net::IpAddr>().is_ok();

@@ -19,7 +19,7 @@ struct Meaning {
     is_private: bool,
 }
 
-fn meaning(name: &str) -> Option<Meaning> {
+fn meaning(name: &str, role_of: fn(&str) -> Option<Role>) -> Option<Meaning> {
     let mut number = None;
     let mut is_private = false;
     let mut rest = Vec::new();
@@ -35,8 +35,7 @@ fn meaning(name: &str) -> Option<Meaning> {
             },
         }
     }
-    let rest = rest.join("_");
-    let role = Role::usually_named(&rest).or(Role::named_by_an_installer(&rest))?;
+    let role = role_of(&rest.join("_"))?;
     Some(Meaning {
         role,
         number,
@@ -68,9 +67,16 @@ pub fn choose<'a>(
         return Ok(machines);
     }
 
+    // Beside an output that is usual or chosen, another installer's outputs may well be another cluster.
+    let is_usual = |name: &&str| meaning(name, Role::usually_named).is_some();
+    let role_of = if chosen.is_empty() && !names.iter().any(is_usual) {
+        Role::named_by_an_installer
+    } else {
+        Role::usually_named
+    };
     let mut by_number: IndexMap<Option<u64>, Vec<(bool, &str)>> = IndexMap::new();
     for name in names.iter().filter(|name| !chosen.has(name)) {
-        if let Some(meaning) = meaning(name).filter(|meaning| meaning.role == role) {
+        if let Some(meaning) = meaning(name, role_of).filter(|meaning| meaning.role == role) {
             by_number
                 .entry(meaning.number)
                 .or_default()

@@ -62,6 +62,9 @@ pub fn source(text: &str) -> Result<Source, Mistake> {
         Ok(Source::K0sctl)
     } else if let Some(table) = table::with_separators(text)
         && !ssh_config::is_one(text)
+        && !lines
+            .iter()
+            .any(|line| is_section(line) || is_cluster_key(line))
     {
         Ok(Source::Table(table))
     } else if opens_yaml.is_match(first) {

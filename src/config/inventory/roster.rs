@@ -181,6 +181,10 @@ impl Groups {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.master.is_empty() && self.worker.is_empty()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.master
             .iter()

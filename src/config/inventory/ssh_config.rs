@@ -68,6 +68,12 @@ pub fn read(text: &str, folder: &Path) -> Result<Inventory, Mistake> {
     let jumps = Vec::from_iter(hosts.values().filter_map(|(host, _)| host.jump.clone()));
     for (alias, (host, place)) in &hosts {
         if jumps.iter().any(|jump| jump.name == *alias) {
+            if host.jump.is_some() {
+                roster.note(
+                    "only one jump host is carried over, so the ProxyJump of these is not used",
+                    alias,
+                );
+            }
             if host.identity.is_some() {
                 roster.note(values::JUMP_KEY_IS_NOT_USED, alias);
             }

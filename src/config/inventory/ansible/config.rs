@@ -92,12 +92,8 @@ pub fn apply(inventory: &mut Inventory, folder: &Path) {
         jump = jump.or(arguments.jump);
         lost.extend(arguments.lost.iter().map(|name| format!("{name} in {key}")));
     }
-    for host in inventory.masters.iter_mut().chain(&mut inventory.workers) {
-        if let Some(address) = &mut host.address {
-            address.port = address.port.or(port);
-            host.jump = host.jump.take().or(jump.clone());
-        }
-    }
+    inventory.default_port = port;
+    inventory.default_jump = inventory.default_jump.take().or(jump);
     if !lost.is_empty() {
         let lost = values::listed(lost);
         inventory.notes.push(format!(

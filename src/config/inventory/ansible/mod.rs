@@ -55,25 +55,28 @@ fn read(
             variables,
             roster: &mut roster,
         };
-        match (reader.read(folder)?, roles.of(index)) {
-            (Some(spec), Some(role)) => roster.add(role, spec, host.place)?,
-            (Some(bastion), None) => {
+        match (reader.read(folder), roles.of(index)) {
+            (Ok(Some(spec)), Some(role)) => roster.add(role, spec, host.place)?,
+            (Err(mistake), Some(_)) => return Err(mistake),
+            (Ok(Some(bastion)), None) => {
                 if bastion.identity.is_some() {
                     roster.note(values::JUMP_KEY_IS_NOT_USED, name);
                 }
                 jump = bastion.address;
             }
-            (None, _) => {}
+            (Err(_), None) => roster.note(
+                "not used as the jump host, because its address cannot be read (see --ssh-option)",
+                name,
+            ),
+            (Ok(None), _) => {}
         }
-    }
-    for host in roster.hosts_mut().filter(|host| host.address.is_some()) {
-        host.jump = host.jump.take().or(jump.clone());
     }
     // What comes on stdin has most likely been through Ansible, which read those files.
     if path != Path::new("-") {
         variable_files::note_those_that_matter(&graph, path, &mut roster);
     }
     let mut inventory = roster.finish(format);
+    inventory.default_jump = jump;
     config::apply(&mut inventory, folder);
     Ok(inventory)
 }

@@ -105,16 +105,18 @@ fn groups_of(graph: &Graph, role: Role, chosen: &Groups) -> Result<Vec<String>, 
     let is_server = |name: &str| is_one_of(name, ["server", "servers"]);
     let is_agent = |name: &str| is_one_of(name, ["agent", "agents"]);
     let has_usual_name = |name: &str| Role::usually_named(name) == Some(role);
-    // On its own, `servers` could be any machines.
-    let is_k3s = graph.group_names().any(is_server)
-        && graph.group_names().any(is_agent)
-        && !graph
+    // Beside a group that is usual or chosen, another installer's groups may well be another cluster.
+    let may_guess = chosen.is_empty()
+        && graph
             .group_names()
-            .any(|name| Role::usually_named(name).is_some());
+            .all(|name| Role::usually_named(name).is_none());
+    // On its own, `servers` could be any machines.
+    let is_k3s =
+        may_guess && graph.group_names().any(is_server) && graph.group_names().any(is_agent);
     let tests: [&dyn Fn(&str) -> bool; 4] = [
         &|name| has_usual_name(name) && !is_vague(name),
         &has_usual_name,
-        &|name| Role::named_by_an_installer(name) == Some(role),
+        &|name| may_guess && Role::named_by_an_installer(name) == Some(role),
         &|name| {
             is_k3s
                 && (role == Role::Master && is_server(name)

@@ -67,14 +67,25 @@ pub fn read(root: &Node, text: &str, folder: &Path) -> Result<Inventory, Mistake
             .suggest("write a cluster file with: k8s-cluster init MASTER WORKER..."));
     }
     root.allow_keys(KEYS)?;
+    let mut kubeadm_mistakes = None;
     let kubeadm = root.field("kubeadm-config", |node| {
-        KubeadmFile::read(&values::path(node, folder)?).map_err(|cause| node.place.mistake(cause))
+        let path = values::path(node, folder)?;
+        match KubeadmFile::read(&path) {
+            Ok(file) => Ok(Some(file)),
+            Err(cause) if path.is_file() => {
+                kubeadm_mistakes = Some(cause);
+                Ok(None)
+            }
+            Err(cause) => Err(node.place.mistake(cause)),
+        }
     })?;
+    let kubeadm = kubeadm.flatten();
     let mut file = Inventory {
         settings: settings(root, folder, kubeadm.as_ref())?,
         ssh: root
             .field("ssh", |ssh| ssh_defaults(ssh, folder))?
             .unwrap_or_default(),
+        kubeadm_mistakes,
         hooks: root.field("hooks", hooks::hooks)?.unwrap_or_default(),
         uploads: root
             .field("files", |list| hooks::uploads(list, folder))?

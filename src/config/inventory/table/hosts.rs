@@ -96,6 +96,7 @@ impl Cells<'_> {
             && self.text(&columns.name).is_none();
         // Multipass and LXD give each further address of a machine a row of its own.
         if is_further_address {
+            roster.note("left out, because their rows have no name", label);
             return Ok(());
         }
         if state.is_some_and(is_stopped) {

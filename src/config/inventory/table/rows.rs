@@ -61,14 +61,23 @@ pub fn with_separators(text: &str) -> Option<Table> {
     if header.cells[0] != "#" {
         rows.retain(|row| !row.cells[0].starts_with('#'));
     }
+    // A first column may be titled `#`, or be empty. If the rows are not as wide, though, the line was a comment.
+    let may_be_comment = header.cells[0] == "#" || (separator == ';' && header.cells[0].is_empty());
+    let is_as_wide = |row: &Row| row.cells.len() == header.cells.len();
+    if may_be_comment && !rows.iter().any(is_as_wide) {
+        return None;
+    }
     if separator == '\t' {
         rows.iter_mut().for_each(|row| drop_padding(row, &header));
     }
     Some(Table { header, rows })
 }
 
-/// Whether the line starts as a comment does, or as a line of YAML, JSON or INI.
+/// Whether the line has a comment, or starts as a line of YAML, JSON or INI does.
 fn is_of_another_format(line: &str, separator: char) -> bool {
+    if pattern!(r#" #[^,;\t|"]"#).is_match(line) && !line.starts_with('|') {
+        return true;
+    }
     let first = line.split(separator).next().unwrap_or_default();
     if first.is_empty() {
         // An empty first column, unless it is an INI comment or JSON's indentation.
@@ -120,7 +129,8 @@ fn likeliest_header<T>(candidates: Vec<(Row, T)>) -> Option<(Row, T)> {
 
 /// A table with spaces between its cells, as programs print. `None` if no line is the header of one.
 pub fn aligned(text: &str) -> Result<Option<Table>, Mistake> {
-    let lines = text.lines().enumerate();
+    let without_comment = |line| pattern!(r"\s#").split(line).next().unwrap_or_default();
+    let lines = text.lines().map(without_comment).enumerate();
     let lines = lines.filter(|(_, line)| !line.trim_start().starts_with(['#', ';']));
     let mut candidates = Vec::new();
     for (index, line) in lines.clone().take(LINES_ABOVE_HEADER) {
