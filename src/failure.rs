@@ -120,6 +120,15 @@ impl Failure {
         self
     }
 
+    /// A refusal promises that nothing was changed. This takes the promise back, in the exit code and in the words.
+    pub fn after_changes(mut self) -> Self {
+        if self.kind == Kind::Refused {
+            self.kind = Kind::Failed;
+            self.message = self.message.replace("; nothing was changed", "");
+        }
+        self
+    }
+
     /// The line most likely to say why: the last of its evidence, or else its message.
     pub fn last_line(&self) -> &str {
         self.evidence.last().unwrap_or(&self.message)

@@ -243,15 +243,17 @@ impl Flags {
     }
 
     fn delivery(&self) -> Result<Delivery> {
-        match (self.download.download_on_hosts, self.copy.copy_to_each_host) {
-            (true, true) => Err(Failure::usage(
-                "--download-on-hosts and --copy-to-each-host contradict each other",
-            )
-            .hint("leave one out")),
-            (true, false) => Ok(Delivery::DownloadOnHosts),
-            (false, true) => Ok(Delivery::CopyToEachHost),
-            (false, false) => Ok(Delivery::Quickest),
+        if self.download.download_on_hosts && self.copy.copy_to_each_host {
+            let message = "--download-on-hosts and --copy-to-each-host contradict each other";
+            return Err(Failure::usage(message).hint("leave one out"));
         }
+        if self.download.download_on_hosts {
+            return Ok(Delivery::DownloadOnHosts);
+        }
+        if self.copy.copy_to_each_host {
+            return Ok(Delivery::CopyToEachHost);
+        }
+        Ok(Delivery::Quickest)
     }
 
     fn settings(&self, kubeadm: Option<&KubeadmFile>) -> Settings {

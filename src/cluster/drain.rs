@@ -17,6 +17,11 @@ pub struct Drain<'a> {
 impl Drain<'_> {
     /// `host` is the node's own, and `master` runs kubectl.
     pub fn run(&self, master: &Host, host: &Host) -> Result<()> {
+        self.run_or_undo(master, host, || {})
+    }
+
+    /// As `run`. If the drain fails, `undo` is called once the cordon is as it was before.
+    pub fn run_or_undo(&self, master: &Host, host: &Host, undo: impl FnOnce()) -> Result<()> {
         let seconds = self.limit.as_secs().max(1);
         let limit = format!("--timeout={seconds}s");
         let mut arguments = vec![
@@ -41,6 +46,7 @@ impl Drain<'_> {
         if failure.is_interruption() {
             return Err(failure);
         }
+        undo();
         if failure
             .evidence
             .iter()

@@ -1,6 +1,6 @@
 //! The objects that `verify` puts in the cluster, and what their answers mean.
 
-use crate::config::{Cni, ImageName};
+use crate::config::{Cni, ImageName, pattern};
 use crate::failure::Failure;
 use crate::kube::{Api, PodView, array, objects, text};
 use crate::network;
@@ -99,6 +99,12 @@ pub fn host_manifest(namespace: &str, nodes: &[&str], image: &str) -> String {
     objects::list(&items)
 }
 
+/// Whether the API server turned an object down, as opposed to not being reached.
+pub fn is_forbidden(failure: &Failure) -> bool {
+    let refusal = pattern!("(?i)forbidden|denied (the )?request|is invalid");
+    failure.evidence.iter().any(|line| refusal.is_match(line))
+}
+
 /// A node's test pod, and the next node's, which it should reach.
 pub struct Link<'a> {
     pub pod: &'a PodView,
@@ -148,7 +154,11 @@ fn between_nodes(cni: &Cni) -> String {
 
 /// The failure that a pod's answer names; an empty answer names none.
 pub fn broken_link(answer: &str, link: &Link, cni: &Cni) -> Option<Failure> {
-    let (name, said) = answer.trim().split_once(' ')?;
+    let answer = answer.trim();
+    if answer.is_empty() {
+        return None;
+    }
+    let (name, said) = answer.split_once(' ').unwrap_or((answer, ""));
     let node = &link.pod.node;
     let PodView {
         node: peer,

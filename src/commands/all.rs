@@ -69,7 +69,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         let url = match after_up(run, &ceph, &images) {
             Ok(urls) => urls.into_iter().next(),
             Err(failure) => {
-                summary.error = Some(after_changes(run, failure));
+                summary.error = Some(with_what_was_done(run, failure));
                 None
             }
         };
@@ -94,11 +94,11 @@ fn after_up(run: &Run, ceph: &Ceph, images: &[&ImageName]) -> Result<Vec<String>
     })
 }
 
-/// A refusal's exit code would promise that nothing was changed.
-fn after_changes(run: &Run, failure: Failure) -> Failure {
+/// A bare refusal would leave the user to guess whether there is a cluster.
+fn with_what_was_done(run: &Run, failure: Failure) -> Failure {
     if failure.kind == Kind::Refused && run.has_changed_a_host() {
         return Failure::failed("the cluster is built, but Ceph was refused")
-            .evidence([failure.to_string()]);
+            .evidence([failure.after_changes().to_string()]);
     }
     failure
 }

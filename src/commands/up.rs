@@ -179,19 +179,19 @@ fn install_addons(
         images::spread_common(cluster)?;
     }
     // The user's own may need a volume or an address. With `--cni none`, though, one of them may be the pod network.
-    let (before, after) = own.split_at(if survey.spec.cni == Cni::None {
-        own.len()
-    } else {
-        0
-    });
-    for package in before {
-        addons::install(cluster, survey, package)?;
+    let install_own = || {
+        own.iter()
+            .try_for_each(|package| addons::install(cluster, survey, package).map(drop))
+    };
+    let own_go_first = survey.spec.cni == Cni::None;
+    if own_go_first {
+        install_own()?;
     }
     for (addon, package) in named {
         named_addons::install(cluster, survey, *addon, package)?;
     }
-    for package in after {
-        addons::install(cluster, survey, package)?;
+    if !own_go_first {
+        install_own()?;
     }
     cluster.master.announce("the add-ons are ready");
     Ok(())

@@ -102,7 +102,10 @@ impl Run {
         let mut results = self.results.lock().unwrap();
         if let Some(error) = summary.error.take() {
             // Whatever fails after Ctrl-C has failed because of it.
-            let error = interrupt::check().err().unwrap_or(error);
+            let mut error = interrupt::check().err().unwrap_or(error);
+            if results.has_change() && !self.config.options.dry_run {
+                error = error.after_changes();
+            }
             if error.kind == Kind::Skipped && results.has_failure() {
                 // Some host's own failure is the cause, and decides the exit code.
                 for host in results.skip_the_rest(&error) {

@@ -37,6 +37,24 @@ impl Members {
             .any(|member| member.name == name && member.healthy)
     }
 
+    /// The voting members that are down, leaving aside the one of this name.
+    pub fn down_besides(&self, name: &str) -> Vec<&str> {
+        let others = self.voters().filter(|member| member.name != name);
+        let down = others.filter(|member| !member.healthy);
+        Vec::from_iter(down.map(|member| member.name.as_str()))
+    }
+
+    /// Whether the rest are still a majority while this member is away.
+    pub fn keep_quorum_without(&self, name: &str) -> bool {
+        let voters = self.voters().count();
+        let away = self.down_besides(name).len() + 1;
+        voters == 0 || away * 2 < voters
+    }
+
+    fn voters(&self) -> impl Iterator<Item = &Member> {
+        self.0.iter().filter(|member| !member.learner)
+    }
+
     fn of(list: &Value, health: &Value) -> Members {
         let member = |member: &Value| Member {
             id: format!("{:x}", member["ID"].as_u64().unwrap_or_default()),
@@ -64,16 +82,12 @@ impl Members {
             return Ok(None);
         };
         let leaver = self.0.remove(index);
-        let voters = || self.0.iter().filter(|member| !member.learner);
-        let down: Vec<&str> = voters()
-            .filter(|member| !member.healthy)
-            .map(|member| member.name.as_str())
-            .collect();
-        if down.len() * 2 >= voters().count() {
+        let voters = self.voters().count();
+        let down = self.down_besides(name);
+        if down.len() * 2 >= voters {
             let message = format!(
-                "without {name}, etcd would lose its quorum: {} of its {} other members are down",
-                down.len(),
-                voters().count()
+                "without {name}, etcd would lose its quorum: {} of its {voters} other members are down",
+                down.len()
             );
             return Err(Failure::refused(message)
                 .hint(format!("first bring back or remove: {}", down.join(" "))));
@@ -106,6 +120,15 @@ mod tests {
             &json!({"members": list.collect::<Value>()}),
             &health.collect(),
         )
+    }
+
+    #[test]
+    fn a_member_may_be_away_only_while_the_rest_are_a_majority() {
+        assert!(members(&[true, true, true]).keep_quorum_without("m1"));
+        assert!(members(&[false, true, true]).keep_quorum_without("m1"));
+        assert!(!members(&[false, true, true]).keep_quorum_without("m2"));
+        assert!(!members(&[true, true]).keep_quorum_without("m1"));
+        assert!(members(&[]).keep_quorum_without("m1"));
     }
 
     #[test]

@@ -25,6 +25,7 @@ mod machine;
 mod marker;
 pub mod moves;
 pub mod mtu;
+pub mod own_images;
 pub mod paths;
 pub mod placement;
 pub mod probe;

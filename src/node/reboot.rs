@@ -9,15 +9,15 @@ use std::collections::BTreeMap;
 /// What the marker holds, as JSON.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub struct Begun {
+pub struct RebootMarker {
     /// Whether the user had cordoned this node.
     pub was_cordoned: bool,
     /// The boot id that each node of the run had at its start. A node that has another by now has been rebooted.
     pub boot_ids: BTreeMap<String, String>,
 }
 
-impl Begun {
-    pub fn of(facts: &Facts) -> Option<Begun> {
+impl RebootMarker {
+    pub fn of(facts: &Facts) -> Option<RebootMarker> {
         serde_json::from_str(facts.marker(Marker::Rebooting)?).ok()
     }
 

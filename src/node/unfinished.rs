@@ -78,12 +78,18 @@ pub const REBOOT_FIX: &str = "run the same `k8s-cluster reboot` again";
 
 /// For `status`: each unfinished operation of a node, with its fix.
 pub fn describe(facts: &Facts, host: &str) -> Vec<(String, String)> {
+    let mut found = describe_all_but_reboot(facts, host);
+    if facts.has_marker(Marker::Rebooting) {
+        found.push((REBOOT_MESSAGE.into(), REBOOT_FIX.into()));
+    }
+    found
+}
+
+/// For `reboot`, which finishes its own work.
+pub fn describe_all_but_reboot(facts: &Facts, host: &str) -> Vec<(String, String)> {
     let mut found = Vec::from_iter(all(facts).map(|one| (one.message(), one.fix(host))));
     if facts.has_marker(Marker::Upgrading) {
         found.push((UPGRADE_MESSAGE.into(), UPGRADE_FIX.into()));
-    }
-    if facts.has_marker(Marker::Rebooting) {
-        found.push((REBOOT_MESSAGE.into(), REBOOT_FIX.into()));
     }
     if found.is_empty() && facts.has_marker(Marker::Resetting) {
         found.push((

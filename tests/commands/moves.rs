@@ -120,6 +120,18 @@ fn an_unfinished_move_is_named_until_it_is_finished() {
 }
 
 #[test]
+fn a_refusal_after_the_master_has_moved_does_not_say_that_nothing_was_changed() {
+    let world = World::built();
+    move_to(&world, "m1", 111);
+    world.host("w1", |host| host.is_down = true);
+    world
+        .run("up --readdress --master m1 w1 --connect-timeout 1s")
+        .exits(1)
+        .says("1 of 2 hosts cannot be used")
+        .never_says("nothing was changed");
+}
+
+#[test]
 fn a_worker_that_was_off_follows_later() {
     let world = World::built();
     move_to(&world, "m1", 111);

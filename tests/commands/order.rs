@@ -133,3 +133,33 @@ fn verify_names_the_broken_link_and_deletes_its_pods() {
         );
     assert_eq!(world.cluster().names("Pod"), [""; 0]);
 }
+
+#[test]
+fn verify_leaves_out_the_hosts_network_only_if_a_policy_forbids_it() {
+    let step = "m1: start a test pod in every host's network";
+    let world = World::built();
+    let policy =
+        r#"Error from server (Forbidden): pods "verify-0-host" is forbidden: host namespaces"#;
+    world.reply_once(step, Reply::fail("kubectl apply failed", policy));
+    world.run("verify --master m1").ok().says("were not tested");
+    let outage = "The connection to the server 192.0.2.11:6443 was refused";
+    world.reply_once(step, Reply::fail("kubectl apply failed", outage));
+    world
+        .run("verify --master m1")
+        .exits(1)
+        .never_says("were not tested");
+}
+
+#[test]
+fn a_link_that_fails_without_a_word_is_still_broken() {
+    let world = World::built();
+    let answers = [("verify-0", ""), ("verify-1", "service "), ("verify-2", "")];
+    world.reply(
+        "m1: try the links",
+        Reply::Done(answers.map(|(pod, said)| (pod.into(), said.into())).into()),
+    );
+    world
+        .run("verify --master m1")
+        .exits(1)
+        .says("a pod on w1 cannot reach a Service by its address");
+}

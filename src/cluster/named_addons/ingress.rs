@@ -61,7 +61,7 @@ pub fn install(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<
         json!({"emptyDir": {}}),
         vec![proof.service("ClusterIP"), route],
     )?;
-    let (address, port) = entrance(cluster, survey)?;
+    let (address, port) = address_and_port(cluster, survey)?;
     proof.await_page(address, port)?;
     cluster.master.announce(&format!(
         "the ingress works: routes are served at http://{address}:{port}"
@@ -70,7 +70,7 @@ pub fn install(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<
 }
 
 /// Where Traefik takes plain HTTP.
-fn entrance(cluster: &Cluster, survey: &Survey) -> Result<(Ipv4Addr, u64)> {
+fn address_and_port(cluster: &Cluster, survey: &Survey) -> Result<(Ipv4Addr, u64)> {
     let service = cluster.api.get(&["service", NAME, "-n", NAME])?;
     if let Some(address) = load_balancer::address_of(&service) {
         return Ok((address, 80));

@@ -50,7 +50,7 @@ const OTHER_LISTS: [&str; 4] = [
 
 pub fn check(document: &mut Document) {
     let Some(known) = fields_of(&document.kind) else {
-        return check_for_slips(document);
+        return check_for_typos(document);
     };
     check_section(document, "", &format!("{known} apiVersion kind metadata"));
     for pointer in ARGUMENT_LISTS {
@@ -109,7 +109,7 @@ fn check_section(document: &mut Document, pointer: &str, known: &str) {
     }
 }
 
-fn check_for_slips(document: &mut Document) {
+fn check_for_typos(document: &mut Document) {
     for field in Vec::from_iter(document.tree.keys().into_iter().map(String::from)) {
         let is_meant = |known: &&str| {
             *known != field
