@@ -1,6 +1,7 @@
 //! The hosts' scripts in a real bash, with every path of a host moved into a temporary folder.
 #![cfg(target_os = "linux")]
 
+mod disks;
 mod etcd;
 mod join;
 mod sandbox;

@@ -15,6 +15,20 @@ in_use() {
   fi
 }
 
+# A system disk is not mounted itself, and must never be offered for erasing.
+disk_in_use() {
+  local use partition name
+  use=$(in_use "$1" "$2")
+  for partition in "$2"/*/partition; do
+    [[ -z $use && -e $partition ]] || break
+    partition=${partition%/*}
+    name=${partition##*/}
+    use=$(in_use "/dev/$name" "$partition")
+    [[ -z $use ]] || use="has the partition $name, which $use"
+  done
+  [[ -z $use ]] || echo "$use"
+}
+
 contents() {
   local signatures partitions=("$2"/*/partition)
   signatures=$(wipefs --no-act --noheadings --output TYPE "$1") || return
@@ -35,7 +49,7 @@ for device in "${DEVICES[@]}"; do
   value "bytes:$device" $(($(<"$folder/size") * 512))
   value "number:$device" "$((major)):$((minor))"
   [[ ! -d $folder/loop ]] || value loop yes
-  result "use:$device" in_use "$device" "$folder"
+  result "use:$device" disk_in_use "$device" "$folder"
   result "contents:$device" contents "$device" "$folder" || fail "cannot read $device"
 done
 if compgen -G '/var/lib/rook/*' >/dev/null; then value rook-folder yes; fi

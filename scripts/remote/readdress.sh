@@ -4,6 +4,7 @@ declare -g STATE NEW CERTIFICATES_CONFIG
 declare -ga OLD
 
 etc=/etc/kubernetes
+kubelet_flags=/var/lib/kubelet/kubeadm-flags.env
 drop_in=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
 components=(kube-apiserver kube-controller-manager kube-scheduler etcd)
 
@@ -57,7 +58,7 @@ make_certificates() {
 
 # Only a running etcd can say whether it has other members.
 give_up_unless_alone() {
-  local members deadline=$((SECONDS + 120))
+  local members path deadline=$((SECONDS + 120))
   until members=$(etcdctl member list --command-timeout 3s 2>&1) || ((SECONDS > deadline)); do sleep 0.5; done
   if [[ $members == *', started, '* && $members != *$'\n'* ]]; then
     etcdctl member update "${members%%,*}" --peer-urls "https://$NEW:2380"
@@ -66,7 +67,9 @@ give_up_unless_alone() {
   printf '%s\n' "$members"
   stop_control_plane
   cp -pR "$copy$etc/." "$etc"
-  [[ ! -e $copy$drop_in ]] || cp -p "$copy$drop_in" "$drop_in"
+  for path in "$drop_in" "$kubelet_flags"; do
+    [[ ! -e $copy$path ]] || cp -p "$copy$path" "$path"
+  done
   systemctl daemon-reload
   rm -f "$STATE"/{new-address,former-addresses}
   clear_marker readdressing
@@ -80,7 +83,7 @@ if [[ -e $STATE/readdressing ]]; then
   copy=$(sed -n 2p "$STATE/readdressing")
 else
   copy=$(backup_path /)
-  for path in "$etc" /var/lib/etcd/member "$drop_in"; do
+  for path in "$etc" /var/lib/etcd/member "$drop_in" "$kubelet_flags"; do
     [[ ! -e $path ]] || cp -pRL --parents "$path" "$copy" || fail "cannot keep a copy of $path; nothing was changed"
   done
   sync -f "$copy"
@@ -92,7 +95,7 @@ printf '%s\n' "${OLD[@]}" >>"$STATE/former-addresses"
 sync "$STATE/former-addresses"
 
 make_certificates
-for file in "$etc"/*.conf "$drop_in" /var/lib/kubelet/kubeadm-flags.env "$etc"/manifests/{etcd,kube-apiserver}.yaml; do
+for file in "$etc"/*.conf "$drop_in" "$kubelet_flags" "$etc"/manifests/{etcd,kube-apiserver}.yaml; do
   rewrite "$file"
 done
 rm -f "$STATE/written/${drop_in//\//-}"

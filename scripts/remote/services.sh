@@ -6,8 +6,13 @@ drop_in=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
 working=$STATE/working-kubelet.tar
 
 restart_kubelet() {
+  local port address
+  port=$(sed -n 's/^healthzPort: //p' /var/lib/kubelet/config.yaml)
+  address=$(sed -n 's/^healthzBindAddress: //p' /var/lib/kubelet/config.yaml)
   systemctl restart kubelet
-  until [[ $(http_get 10248 /healthz) == *' 200 '* ]]; do
+  # Port 0 turns the health check off.
+  [[ $port != 0 ]] || return 0
+  until [[ $(http_get "${port:-10248}" /healthz "$address") == *' 200 '* ]]; do
     if kubelet_is_crashing; then return 1; fi
     sleep 0.2
   done

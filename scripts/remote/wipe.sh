@@ -174,7 +174,10 @@ remove_pod_network() {
   done
   # These go last, since they tell the next run that there is something to remove.
   for file in /etc/cni/net.d/*; do
-    if [[ -f $file && $file != *@(podman|nerdctl)* ]]; then back_up "$file" && rm "$file"; fi
+    if [[ -f $file && $file != *@(podman|nerdctl)* ]]; then
+      back_up "$file"
+      rm "$file"
+    fi
   done
 }
 

@@ -241,7 +241,8 @@ pub fn proxy(settings: &Settings) -> Result<Option<Proxy>> {
 
 /// The most specific variable wins, as with curl. ureq would prefer `ALL_PROXY`, which is often SOCKS, and then use none.
 fn proxy_of_variables(variable: impl Fn(&str) -> Option<String>) -> Option<Proxy> {
-    let either_case = |name: &str| variable(name).or_else(|| variable(&name.to_lowercase()));
+    let filled = |name: &str| variable(name).filter(|value| !value.is_empty());
+    let either_case = |name: &str| filled(name).or_else(|| filled(&name.to_lowercase()));
     let direct = either_case("NO_PROXY").unwrap_or_default();
     ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"]
         .into_iter()
@@ -356,6 +357,8 @@ mod tests {
         assert!(proxy.is_no_proxy(&"https://a.test/".parse().unwrap()));
         let general = chosen(&[("HTTPS_PROXY", ""), ("ALL_PROXY", "http://all.test:3128")]);
         assert_eq!(general.unwrap().host(), "all.test");
+        let lower = chosen(&[("HTTPS_PROXY", ""), ("https_proxy", "http://web.test:3128")]);
+        assert_eq!(lower.unwrap().host(), "web.test");
         assert!(chosen(&[socks]).is_none());
     }
 

@@ -111,6 +111,8 @@ pub struct HostSpec {
     pub address: Option<HostAddress>,
     pub identity: Option<PathBuf>,
     pub jump: Option<HostAddress>,
+    /// Whether the file says that this host is reached without a jump host, whatever the others use.
+    pub is_direct: bool,
     pub node_name: Option<NodeName>,
     pub node_address: Option<Ipv4Addr>,
     pub node: NodeSettings,

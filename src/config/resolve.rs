@@ -117,7 +117,8 @@ pub fn with_default_route(file: &mut Inventory, ssh_options: &[String]) {
         if address.port.is_none() && !is_set("Port") {
             address.port = file.default_port;
         }
-        if host.jump.is_none() && !is_set("ProxyJump") && !is_set("ProxyCommand") {
+        let has_own_route = host.jump.is_some() || host.is_direct;
+        if !has_own_route && !is_set("ProxyJump") && !is_set("ProxyCommand") {
             host.jump = file.default_jump.clone();
         }
     }

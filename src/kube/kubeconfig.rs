@@ -173,7 +173,7 @@ impl Credentials {
                 .replace([':', '/'], "-")
         );
         let warning = format!(
-            "the context {name} belonged to the cluster at {server}, and has been renamed to {new_name}"
+            "the context {name} belongs to the cluster at {server}, so the merge renames it to {new_name}"
         );
         report::warn(None, &warning);
         renamed(config, name, &new_name)

@@ -82,6 +82,18 @@ fn each_file_is_accepted_or_named_with_its_fix() {
             "is in the service range",
         ),
         ("/etc/resolv.conf", "search lab", 0, "it has no name server"),
+        (
+            "/etc/resolv.conf",
+            "# nameserver 192.0.2.1",
+            0,
+            "it has no name server",
+        ),
+        (
+            "/etc/resolv.conf",
+            "nameserver 127.0.0.1\nnameserver 192.0.2.1",
+            3,
+            "one of its name servers is on loopback",
+        ),
     ] {
         let world = World::fresh();
         world.host("m1", |host| host.write(path, text));

@@ -165,3 +165,12 @@ fn only_the_clusters_volumes_are_unmapped_and_only_their_pods_end() {
         "1 force\n"
     );
 }
+
+#[test]
+fn a_networks_file_stays_if_it_cannot_be_backed_up() {
+    let host = Sandbox::with(&["/etc/cni/net.d/10-own.conflist"]);
+    let before = format!("{}{BASICS}\nSTATE=$ROOT/state; cp() {{ false; }}", *INPUTS);
+    let lines = host.run(&before, &["wipe"], "remove_pod_network");
+    assert_eq!(lines.last().unwrap(), "end 1", "{lines:?}");
+    assert!(host.path("/etc/cni/net.d/10-own.conflist").exists());
+}

@@ -198,3 +198,16 @@ fn a_bastion_that_cannot_be_read_gets_a_warning() {
         TWO
     );
 }
+
+#[test]
+fn a_host_that_asks_for_no_jump_host_gets_none() {
+    let file = "bastion ansible_host=192.0.2.1\n[workers]\nw1\nw2 ansible_ssh_common_args='-o ProxyJump=none'";
+    let listed = hosts(file, "--json").never_says("warning").json();
+    assert_eq!(listed[0]["jump"], "192.0.2.1");
+    assert!(listed[1]["jump"].is_null(), "{listed}");
+
+    let config = "Host w1\n ProxyCommand none\nHost *\n ProxyJump gate\n";
+    let listed = hosts(config, "--json").never_says("not used").json();
+    assert_eq!(listed[0]["address"], "w1");
+    assert!(listed[0]["jump"].is_null(), "{listed}");
+}

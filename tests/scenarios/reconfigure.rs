@@ -31,8 +31,9 @@ fn a_bad_kubelet_flag_is_rolled_back_and_reaches_no_second_node() {
     cluster.file.as_object_mut().unwrap().remove("kubelet-args");
     cluster
         .kubeadm
-        .push(json!({"kind": "KubeletConfiguration", "maxPods": 77}));
+        .push(json!({"kind": "KubeletConfiguration", "maxPods": 77, "healthzPort": 10247}));
     cluster.up();
+    lab.root("w1", "curl -fsS 127.0.0.1:10247/healthz");
     lab.eventually("kubectl get nodes -o jsonpath={..status.capacity.pods} | grep -x '77 77'");
 }
 

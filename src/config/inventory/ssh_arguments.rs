@@ -10,6 +10,8 @@ const HARMLESS_FLAGS: &str = "46AaCqTtvXxY";
 #[derive(Default)]
 pub struct SshArguments {
     pub jump: Option<HostAddress>,
+    /// Whether `ProxyJump=none` or `ProxyCommand=none` came before any jump host.
+    pub is_direct: bool,
     /// The names of what is not carried over. Their values are left out, since they may be secret.
     pub lost: Vec<String>,
 }
@@ -38,7 +40,10 @@ impl SshArguments {
     /// Takes one option, as it stands after `-o` or in an ssh_config.
     pub fn add_option(&mut self, name: &str, value: &str) {
         let jump = match name.to_lowercase().as_str() {
-            "proxyjump" | "proxycommand" if value == "none" => return,
+            "proxyjump" | "proxycommand" if value == "none" || self.is_direct => {
+                self.is_direct = self.jump.is_none();
+                return;
+            }
             "proxyjump" => value.parse().ok(),
             "proxycommand" => self.jump_of_command(value),
             _ if is_harmless(name) => return,

@@ -74,7 +74,7 @@ pub fn node(
             (_, "", "", _) => {}
             (_, "", contents, _) => {
                 let wipe =
-                    format!("wipefs --all {device}; dd if=/dev/zero of={device} bs=1M count=100");
+                    format!("wipefs --all {device} && dd if=/dev/zero of={device} bs=1M count=100");
                 refuse(
                     Check::Disks,
                     format!("{device} {contents}"),

@@ -1,7 +1,7 @@
 //! Checks for what an earlier use, or an unusual layout, has left on a host.
 
 use super::finding::Findings;
-use crate::config::Check;
+use crate::config::{Check, pattern};
 use crate::node::facts::State;
 use crate::node::kubelet_flags::{self, Flag};
 use crate::node::{health, paths};
@@ -119,7 +119,7 @@ fn image_store(findings: &mut Findings) {
 fn resolver(spec: &ClusterSpec, findings: &mut Findings) {
     let machine = findings.machine;
     let facts = &machine.facts;
-    let fix = "put a name server that pods can reach in /etc/resolv.conf";
+    let fix = "in /etc/resolv.conf, list only name servers that pods can reach";
     if machine
         .wanted
         .kubelet_args
@@ -135,9 +135,9 @@ fn resolver(spec: &ClusterSpec, findings: &mut Findings) {
                 "it has no /etc/resolv.conf, without which no pod starts",
                 fix,
             ),
-            Some(text) if text.contains("nameserver") => findings.refuse(
+            Some(text) if pattern!(r"(?m)^\s*nameserver\s").is_match(text) => findings.refuse(
                 Check::Resolver,
-                "its only name server is on loopback, so CoreDNS would forward queries to itself in a loop",
+                "one of its name servers is on loopback, so CoreDNS would forward queries to itself in a loop",
                 fix,
             ),
             Some(_) => findings.warn(

@@ -97,7 +97,10 @@ impl Reader<'_> {
                 continue;
             };
             let arguments = SshArguments::read(&arguments);
-            host.jump = host.jump.or(arguments.jump);
+            if host.jump.is_none() && !host.is_direct {
+                host.jump = arguments.jump;
+                host.is_direct = arguments.is_direct;
+            }
             for name in arguments.lost {
                 self.roster.note(
                     values::SSH_OPTIONS_ARE_NOT_USED,
