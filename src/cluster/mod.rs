@@ -4,6 +4,7 @@ pub mod addons;
 pub mod admission;
 pub mod backup;
 pub mod ceph;
+pub mod ceph_install;
 pub mod chosen_nodes;
 pub mod claims;
 mod connect;

@@ -2,7 +2,7 @@
 
 use super::{demo, setup_ceph, up};
 use crate::cli::{self, Flags, Group, Hooks, values};
-use crate::cluster::addons;
+use crate::cluster::{addons, ceph_install};
 use crate::config::resolve::Takes;
 use crate::config::{Ceph, ImageName};
 use crate::failure::{Failure, Kind, Result};
@@ -89,7 +89,7 @@ fn after_up(run: &Run, ceph: &Ceph, images: &[&ImageName]) -> Result<Vec<String>
         demo::start(&cluster, &survey, None)?;
         demo::stop(&cluster, &survey, None)?;
         setup_ceph::explain_mode(ceph);
-        setup_ceph::install(&cluster, &survey, ceph, images)?;
+        ceph_install::install(&cluster, &survey, ceph, images)?;
         demo::start(&cluster, &survey, None)
     })
 }
