@@ -124,8 +124,8 @@ impl Failure {
     pub fn after_changes(mut self) -> Self {
         if self.kind == Kind::Refused {
             self.kind = Kind::Failed;
-            self.message = self.message.replace("; nothing was changed", "");
         }
+        self.message = self.message.replace("; nothing was changed", "");
         self
     }
 

@@ -5,6 +5,7 @@ mod disks;
 mod etcd;
 mod join;
 mod sandbox;
+mod services;
 mod verify;
 mod wipe;
 
@@ -31,9 +32,9 @@ fn scripts_below(root: &Path, names: &[&str]) -> String {
     let marked = of_host.replace_all(&text, "${1}<root>$2");
     let absolute = Regex::new(r#"(?m)(?:^|[\s=(]|[\s=(<>]["']|[\s(][<>]+)(/[a-z]+)"#).unwrap();
     for found in absolute.captures_iter(&marked) {
-        // /work is in a container, /etcd is part of an image's name, and the last two are the API server's.
+        // /work is in a container, /etcd is part of an image's name, and the last three are parts of URLs.
         let is_harmless = [
-            "/dev", "/proc", "/root", "/usr", "/work", "/etcd", "/api", "/version",
+            "/dev", "/proc", "/root", "/usr", "/work", "/etcd", "/api", "/version", "/healthz",
         ]
         .contains(&&found[1]);
         assert!(

@@ -9,9 +9,15 @@ restart_kubelet() {
   local port address
   port=$(sed -n 's/^healthzPort: //p' /var/lib/kubelet/config.yaml)
   address=$(sed -n 's/^healthzBindAddress: //p' /var/lib/kubelet/config.yaml)
+  # YAML quotes an address such as ::.
+  address=${address//[\'\"]/}
   systemctl restart kubelet
-  # Port 0 turns the health check off.
-  [[ $port != 0 ]] || return 0
+  # Port 0 turns the health check off. A kubelet with bad settings exits at once, and stays down for 10 s.
+  if [[ $port == 0 ]]; then
+    sleep 5
+    systemctl -q is-active kubelet || return 1
+    return 0
+  fi
   until [[ $(http_get "${port:-10248}" /healthz "$address") == *' 200 '* ]]; do
     if kubelet_is_crashing; then return 1; fi
     sleep 0.2

@@ -35,6 +35,15 @@ fn a_bad_kubelet_flag_is_rolled_back_and_reaches_no_second_node() {
     cluster.up();
     lab.root("w1", "curl -fsS 127.0.0.1:10247/healthz");
     lab.eventually("kubectl get nodes -o jsonpath={..status.capacity.pods} | grep -x '77 77'");
+
+    // Without a health check, the kubelet's exit has to give the bad flag away.
+    cluster.file["kubelet-args"] = json!({"no-such-flag": 1});
+    cluster.kubeadm.last_mut().unwrap()["healthzPort"] = 0.into();
+    cluster
+        .run("up -f cluster.yaml")
+        .exits(1)
+        .says("has its old ones again");
+    lab.root("m1", "curl -fsS 127.0.0.1:10247/healthz");
 }
 
 /// A kubeadm document that gives the API server this flag, with the value 2h.
