@@ -297,6 +297,18 @@ fn a_session_that_is_cut_off_deletes_its_tokens() {
 }
 
 #[test]
+fn a_program_that_is_cut_off_is_named_with_its_time_limit() {
+    let root = tempfile::tempdir().unwrap();
+    let mut session = Session::open(root.path(), "a run");
+    assert_eq!(
+        session.run("none", "within 0.1 sleep 100"),
+        ["sleep: no answer within 0.1 s", "end 124"]
+    );
+    assert_eq!(session.run("none", "within 100 false"), ["end 1"]);
+    assert_eq!(session.run("none", "within 100 true"), ["end 0"]);
+}
+
+#[test]
 fn a_folder_that_is_yet_to_be_made_is_measured_where_its_link_leads() {
     let root = tempfile::tempdir().unwrap();
     let disk = root.path().canonicalize().unwrap().join("big disk");

@@ -4,8 +4,14 @@ declare -g STATE TOKENS
 
 has() { command -v "$1" >/dev/null; }
 
-# Without --foreground, timeout would leave the step's process group.
-within() { timeout --foreground -k 2 "$@"; }
+# within SECONDS PROGRAM ARGUMENT...: says when the time ran out, because the program then ends without a word.
+within() {
+  local status=0
+  # Without --foreground, timeout would leave the step's process group.
+  timeout --foreground -k 2 "$@" || status=$?
+  if ((status == 124)); then echo "$2: no answer within $1 s" >&2; fi
+  return "$status"
+}
 
 # A master asks its own API server, which answers when the shared endpoint does not.
 # The time limit is outside kubectl, because --request-timeout does not cover connecting.

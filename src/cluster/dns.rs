@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const STEP: &str = "wait for CoreDNS";
-/// How many times a running CoreDNS is probed out of turn. The kubelet's own probe comes every ten seconds.
+/// How often the kubelet probes CoreDNS by itself.
+const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(10);
+/// How many times a running CoreDNS is probed out of turn.
 const EARLY_PROBES: u32 = 8;
 const BETWEEN_PROBES: Duration = Duration::from_millis(500);
 
@@ -71,9 +73,10 @@ fn wait_for_pod(cluster: &Cluster) -> Result<()> {
             && probes_left > 0
             && Instant::now() >= next_probe
         {
+            let asked = Instant::now();
             // If this fails, the wait is only longer.
             let _ = cluster.api.hasten_probe(running);
-            probes_left -= 1;
+            probes_left = probes_left_after(probes_left, asked.elapsed());
             next_probe = Instant::now() + BETWEEN_PROBES;
         }
         Verdict::NotYet(pods.first().map_or("it has no pod".into(), |pod| {
@@ -88,4 +91,23 @@ fn wait_for_pod(cluster: &Cluster) -> Result<()> {
     cluster
         .waits
         .for_pods(&cluster.master, STEP, judge, &|pod| pod.is_dns)
+}
+
+/// Where asking for a probe takes longer than waiting for one, asking again would only load a slow master.
+fn probes_left_after(probes_left: u32, asking_took: Duration) -> u32 {
+    if asking_took > KUBELET_PROBE_PERIOD {
+        return 0;
+    }
+    probes_left - 1
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_master_is_asked_for_one_probe_only() {
+        assert_eq!(probes_left_after(8, Duration::from_secs(1)), 7);
+        assert_eq!(probes_left_after(8, Duration::from_secs(11)), 0);
+    }
 }

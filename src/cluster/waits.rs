@@ -49,8 +49,21 @@ impl Waits {
         }
     }
 
+    /// Waits for the API server if it misses the question, so that one lost answer does not fail a whole build.
     pub fn nodes_now(&self) -> Result<Vec<NodeView>> {
-        self.cache.nodes_after(Instant::now())?.answer.clone()
+        let failure = match &self.cache.nodes_after(Instant::now())?.answer {
+            Ok(nodes) => return Ok(nodes.clone()),
+            Err(failure) => failure.clone(),
+        };
+        let nodes = self.watch(
+            &self.api.host,
+            "wait for the list of nodes",
+            |since| self.cache.nodes_after(since),
+            |nodes| Verdict::Done(nodes.clone()),
+            &|_| false,
+        )?;
+        // A dry run does not wait.
+        nodes.ok_or(failure)
     }
 
     pub fn dns_has_a_node(&self) -> Result<bool> {

@@ -8,8 +8,14 @@ use serde_json::Value;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-/// A stream cannot tell a frozen API server from a quiet one, so the list is read afresh this often.
-const LIFETIME: Duration = Duration::from_secs(20);
+const SHORTEST_LIFETIME: Duration = Duration::from_secs(20);
+const LONGEST_LIFETIME: Duration = Duration::from_secs(120);
+
+/// How long a stream is followed before the list is read afresh: it cannot tell a frozen API server from a quiet one.
+/// A master that is slow to list is asked less often, because the asking slows it further.
+fn lifetime(listing_took: Duration) -> Duration {
+    (listing_took * 10).clamp(SHORTEST_LIFETIME, LONGEST_LIFETIME)
+}
 
 pub struct Watch<T> {
     path: String,
@@ -19,6 +25,7 @@ pub struct Watch<T> {
     objects: BTreeMap<String, T>,
     /// When the running stream began, and how many of its lines have been read.
     stream: Option<(Instant, usize)>,
+    lifetime: Duration,
 }
 
 impl<T: Clone> Watch<T> {
@@ -29,6 +36,7 @@ impl<T: Clone> Watch<T> {
             view,
             objects: BTreeMap::new(),
             stream: None,
+            lifetime: SHORTEST_LIFETIME,
         }
     }
 
@@ -36,7 +44,7 @@ impl<T: Clone> Watch<T> {
         if let Some((began, seen)) = self
             .stream
             .take()
-            .filter(|(began, _)| began.elapsed() < LIFETIME)
+            .filter(|(began, _)| began.elapsed() < self.lifetime)
         {
             let found = api.host.run(self.step("", seen))?;
             self.stream = found
@@ -45,7 +53,9 @@ impl<T: Clone> Watch<T> {
                 .map(|read| (began, seen + read));
         }
         if self.stream.is_none() {
+            let asked = Instant::now();
             let list = api.get_raw(&self.path)?;
+            self.lifetime = lifetime(asked.elapsed());
             self.objects.clear();
             array(&list["items"]).for_each(|object| self.put(object, true));
             let from = format!(
@@ -63,7 +73,7 @@ impl<T: Clone> Watch<T> {
         let step = Step::reads("ask the API server", script!("watch")).text("KEY", &self.key);
         step.text("FROM", from)
             .text("SEEN", seen)
-            .text("LIFETIME", LIFETIME.as_secs())
+            .text("LIFETIME", self.lifetime.as_secs())
     }
 
     /// Returns how many lines were whole, or `None` if the stream is over.
@@ -97,6 +107,12 @@ impl<T: Clone> Watch<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_slow_master_is_listed_less_often() {
+        let lifetimes = [0, 2, 8, 20].map(|took| lifetime(Duration::from_secs(took)).as_secs());
+        assert_eq!(lifetimes, [20, 20, 80, 120]);
+    }
 
     #[test]
     fn follows_whole_events_until_the_stream_is_over() {

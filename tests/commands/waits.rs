@@ -121,3 +121,24 @@ fn a_new_version_of_the_network_is_awaited_on_every_node() {
     world.host("w2", |host| host.keeps_old_pods = false);
     world.run("up --master m1 --cni-version 3.33.0").ok();
 }
+
+#[test]
+fn the_last_health_check_waits_for_an_api_server_that_misses_a_question() {
+    const RECORD: &str = "m1: update the cluster's record";
+    let missed = Reply::fail("kubectl get failed", "kubectl: no answer within 20 s");
+    let join = |times: fn(&World, &str, Reply)| {
+        let world = World::built();
+        world.hold(RECORD);
+        let running = world.start("setup-workers --master m1 w3 --timeout 0");
+        running.wait_for(RECORD);
+        times(&world, "m1: ask the API server", missed.clone());
+        world.release(RECORD);
+        running.finish()
+    };
+    join(World::reply_once)
+        .ok()
+        .says("wait for the list of nodes");
+    join(World::reply)
+        .exits(4)
+        .says("the API server does not answer: kubectl: no answer within 20 s");
+}
