@@ -12,7 +12,7 @@ const LINE_END: usize = 360;
 
 /// A pattern, the cause it shows, and the fix. The first that matches wins, so roots come before symptoms.
 #[rustfmt::skip]
-pub const KNOWN: [(&str, &str, &str); 31] = [
+pub const KNOWN: [(&str, &str, &str); 32] = [
     ("(?i)no space left on device", "the disk is full", "free some space under /var/lib and /usr/local"),
     ("(?i)(nf_conntrack_max|nf_conntrack/parameters/hashsize): (permission denied|read-only|operation not supported|no such file)",
         "kube-proxy may not set the kernel's conntrack limit",
@@ -63,6 +63,8 @@ pub const KNOWN: [(&str, &str, &str); 31] = [
         "see why with: kubectl logs -n NAMESPACE POD --all-containers"),
     (r"^pod \S+ is (ErrImagePull|ImagePullBackOff)", "an image cannot be pulled",
         "see what the registry answered; a --registry-mirror or a --bundle can take its place"),
+    ("failed while waiting for the control plane to start", "the control plane did not become healthy in time",
+        "fix what these lines show; on a slow host, raise the InitConfiguration's timeouts.controlPlaneComponentHealthCheck in --kubeadm-config"),
     ("cni plugin not initialized", "the node has no pod network", "install one: --cni calico, flannel, cilium or bridge, or your own manifest"),
 ];
 
@@ -92,7 +94,12 @@ pub fn on_host(host: &Host, failure: Failure) -> Failure {
 }
 
 /// Names the cause, if it is a known one, and cuts the evidence down to the lines that decide.
-pub fn explain(mut failure: Failure, gathered: Vec<String>) -> Failure {
+pub fn explain(mut failure: Failure, mut gathered: Vec<String>) -> Failure {
+    // Every new host logs this until its pod network comes. It is a cause only where the Node or a pod reports it.
+    gathered.retain(|line| {
+        !crate::config::pattern!("^(kubelet|containerd): .*cni plugin not initialized")
+            .is_match(line)
+    });
     let is_chatter = |line: &String| {
         crate::config::pattern!(r"^(\[[a-z-]+\] |[IW][0-9]{4} |To see the stack trace|Job for |See .systemctl|restarting |\s*\[WARNING)")
             .is_match(line)
@@ -162,6 +169,13 @@ mod tests {
             vec!["pod kube-system/calico-node-4rdcz is ImagePullBackOff: 400 Bad Request".into()],
         );
         assert!(explained.message.ends_with("an image cannot be pulled"));
+    }
+
+    #[test]
+    fn a_new_hosts_missing_network_is_not_blamed_for_another_failure() {
+        let logged = r#"kubelet: "Container runtime network not ready" networkReady="cni plugin not initialized""#;
+        let explained = explain(Failure::failed("kubeadm init failed"), vec![logged.into()]);
+        assert_eq!(explained.message, "kubeadm init failed");
     }
 
     #[test]

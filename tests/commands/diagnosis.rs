@@ -5,7 +5,7 @@ use crate::support::ROOT;
 
 /// A line, the cause that it shows, and a part of the fix.
 #[rustfmt::skip]
-const KNOWN: [(&str, &str, &str); 31] = [
+const KNOWN: [(&str, &str, &str); 32] = [
     ("tar: bin/containerd: Cannot write: No space left on device", "the disk is full", "free some space"),
     (r#"log: "command failed" err="open /proc/sys/net/netfilter/nf_conntrack_max: permission denied""#, "kube-proxy may not set the kernel's conntrack limit", "setup-workers"),
     ("mkdir: cannot create directory '/opt/cni': Read-only file system", "a file system is read-only", "mount it writable"),
@@ -36,6 +36,7 @@ const KNOWN: [(&str, &str, &str); 31] = [
     ("kubelet: failed to create containerd task: failed to create shim task: failed to mount rootfs component: invalid argument", "containerd cannot mount an image", "ext4 or xfs"),
     (r#"kubelet: "CreatePodSandbox for pod failed" err="failed to create shim task: OCI runtime create failed""#, "runc cannot start a container", "--runc-version"),
     (r#"kubelet: "command failed" err="failed to run Kubelet: unable to load bootstrap kubeconfig: stat /etc/kubernetes/bootstrap-kubelet.conf: no such file or directory""#, "the kubelet's certificate is lost or has expired", "renew-certs"),
+    ("error: error execution phase wait-control-plane: failed while waiting for the control plane to start: kube-apiserver check failed", "the control plane did not become healthy in time", "controlPlaneComponentHealthCheck"),
     ("KubeletNotReady: container runtime network not ready: cni plugin not initialized", "the node has no pod network", "--cni calico"),
 ];
 
