@@ -309,6 +309,14 @@ fn a_program_that_is_cut_off_is_named_with_its_time_limit() {
 }
 
 #[test]
+fn a_change_to_the_cluster_gets_longer_than_a_question() {
+    let root = tempfile::tempdir().unwrap();
+    let mut session = Session::open(root.path(), "a run");
+    let script = "within() { echo \"$1\"; }\nadmin_change delete pod web\nadmin get pods";
+    assert_eq!(session.run("none", script), ["120", "20", "end 0"]);
+}
+
+#[test]
 fn a_folder_that_is_yet_to_be_made_is_measured_where_its_link_leads() {
     let root = tempfile::tempdir().unwrap();
     let disk = root.path().canonicalize().unwrap().join("big disk");

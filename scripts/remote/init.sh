@@ -25,8 +25,8 @@ else
   set_marker initialising "$(</etc/kubernetes/pki/ca.crt)"
   supervised_kubeadm init --config "$private/init.yaml" --skip-token-print
 fi
-admin -n kube-system delete secret --ignore-not-found --wait=false "bootstrap-token-$TOKEN_ID" &
+admin_change -n kube-system delete secret --ignore-not-found --wait=false "bootstrap-token-$TOKEN_ID" &
 # The server validates it; kubectl would first have a new API server work out its whole schema.
-printf '%s' "$RECORD" | admin apply --server-side --validate=false -f -
-wait $!
+printf '%s' "$RECORD" | admin_change apply --server-side --validate=false -f - || fail "the cluster's record cannot be saved"
+wait $! || fail "the token that kubeadm made cannot be deleted"
 clear_marker initialising

@@ -25,6 +25,9 @@ admin() {
   GOGC=400 within "${KUBECTL_SECONDS:-20}" kubectl --kubeconfig "/etc/kubernetes/${IDENTITY:-admin}.conf" "${own[@]}" "$@"
 }
 
+# A change that is not tried again gets longer than a question, because cutting it off fails the step.
+admin_change() { KUBECTL_SECONDS=120 admin "$@"; }
+
 # The address that a master's control plane was set up at. Another tool may advertise one that the host never had,
 # so there it counts only if etcd listens on it.
 master_address() {

@@ -120,4 +120,4 @@ for map in kube-system/{kubeadm-config,kube-proxy,k8s-cluster} kube-public/clust
   done
 done
 # Each node's pod goes, and its successor reads the new address, once that node's kubelet is back.
-admin -n kube-system delete pods --selector k8s-app=kube-proxy --wait=false
+admin_change -n kube-system delete pods --selector k8s-app=kube-proxy --wait=false
