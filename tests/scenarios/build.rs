@@ -137,8 +137,10 @@ mod faults {
     #[ignore = "needs the lab"]
     fn up_overlaps_its_work_over_few_connections() {
         let lab = Lab::up("m1 w1");
-        let logins =
-            |host: &str| lab.root(host, "journalctl -q -u ssh | grep -c 'Accepted publickey'");
+        let logins = |host: &str| -> u32 {
+            let count = lab.root(host, "journalctl -q -u ssh | grep -c 'Accepted publickey'");
+            count.parse().unwrap()
+        };
         // The master's init cannot begin until the worker has pulled its images.
         lab.shell
         .write_file(
@@ -156,7 +158,11 @@ mod faults {
         lab.root("m1", "touch /tmp/go");
         let result = run.join().unwrap().ok().json();
         assert!(span(&result, "w1", "pull images").1 <= span(&result, "m1", "run kubeadm init").0);
-        assert_eq!((logins("m1"), logins("w1")), ("4".into(), "3".into()));
+        assert_eq!(logins("w1"), 1);
+        // The master has two sessions, and the relay's. scp brings the relay two batches of files, or up to four if
+        // the worker asks for its share of them first.
+        let on_master = logins("m1");
+        assert!((5..=7).contains(&on_master), "{on_master} logins");
         assert!(
             !lab.root("w1", "ctr -n k8s.io images ls -q")
                 .contains("kube-apiserver")
@@ -166,7 +172,7 @@ mod faults {
             .ok()
             .says("LONGEST")
             .never_says("wait for");
-        assert_eq!((logins("m1"), logins("w1")), ("5".into(), "4".into()));
+        assert_eq!((logins("m1"), logins("w1")), (on_master + 1, 2));
         lab.sh("ssh m1 kubectl get pods -A -o yaml")
             .ok()
             .never_says("k8s-cluster/probe");

@@ -32,8 +32,10 @@ fn serve_a_cilium_chart(lab: &Lab) -> &'static str {
         "cilium/Chart.yaml",
         "{apiVersion: v2, name: cilium, version: 1.20.5}",
     );
+    // The stand-in writes its CNI file under Cilium's name, because the health check reports any other file.
     lab.sh(&format!(
-        "mkdir cilium/templates; sed '1,/^---/d; s/name: installer, namespace: lab-network/name: cilium/' {} >cilium/templates/a.yaml
+        "mkdir cilium/templates
+        sed '1,/^---/d; s/name: installer, namespace: lab-network/name: cilium/; s/10-lab/05-cilium/' {} >cilium/templates/a.yaml
         cp -rs /var/lib/k8s-cluster-lab/hub/www mirror; helm package cilium -d mirror/helm.cilium.io",
         Lab::fixture("pod-network.yaml")
     ))
@@ -207,7 +209,7 @@ mod faults {
                     host,
                     "route",
                     &format!(
-                        "until [[ -e /etc/cni/net.d/10-lab.conflist ]]; do sleep 1; done; {route}"
+                        "until [[ -e /etc/cni/net.d/05-cilium.conflist ]]; do sleep 1; done; {route}"
                     ),
                 );
             }
