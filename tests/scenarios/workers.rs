@@ -80,7 +80,7 @@ mod faults {
         assert_eq!(lab.nodes(), "m1=True w1=True");
         lab.sh("k8s-cluster wait-ready --master m1 w1 --timeout 1s")
             .exits(4)
-            .says("left over");
+            .says("the Node says Ready, but its kubelet has stopped reporting");
         lab.sh("k8s-cluster setup-workers --master m1 w1").ok();
         assert_ne!(uid(), before);
     }
