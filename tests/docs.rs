@@ -11,7 +11,7 @@ fn pages() -> Vec<(PathBuf, String)> {
         .map(|entry| entry.unwrap().path());
     let paths = docs
         .filter(|path| path.extension().unwrap() == "md")
-        .chain([Path::new(ROOT).join("README.md")]);
+        .chain(["README.md", "CHANGELOG.md"].map(|name| Path::new(ROOT).join(name)));
     paths
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect()
