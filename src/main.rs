@@ -1,5 +1,6 @@
 //! Turns fresh Linux machines into a kubeadm cluster. docs/architecture.md explains the modules' order.
 
+mod addons;
 mod artifacts;
 mod cli;
 mod cluster;
@@ -7,13 +8,18 @@ mod commands;
 mod config;
 mod failure;
 mod fleet;
+mod health;
+mod inventory;
 mod kube;
+mod maintain;
 mod network;
 mod node;
 mod process;
 mod remote;
 mod report;
+mod setup;
 mod spec;
+mod survey;
 
 fn main() -> std::process::ExitCode {
     process::interrupt::watch_signals();

@@ -10,7 +10,7 @@ mod verify;
 mod wipe;
 
 use crate::scripted::DEADLINE;
-use crate::support::ROOT;
+use crate::support::HOST_SCRIPTS;
 use regex::Regex;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -21,7 +21,7 @@ const MARK: &str = "@@mark";
 
 /// These scripts, without comments and with their paths below `root`.
 fn scripts_below(root: &Path, names: &[&str]) -> String {
-    let read = |name| std::fs::read_to_string(format!("{ROOT}/scripts/remote/{name}.sh")).unwrap();
+    let read = |name| HOST_SCRIPTS[&format!("{name}.sh")].as_str();
     let text: String = names.iter().map(read).collect();
     let code = text
         .lines()
@@ -340,7 +340,7 @@ fn a_pull_is_tried_again_and_only_an_optional_image_may_be_missing() {
         [[ ${!#} != */absent ]] || { echo 'not found' >&2; return 1; }
         [[ -e $STATE.tried ]] || { touch "$STATE.tried"; echo 'no such host' >&2; return 1; }
     }"#;
-    let pull = std::fs::read_to_string(format!("{ROOT}/scripts/remote/pull.sh")).unwrap();
+    let pull = &HOST_SCRIPTS["pull.sh"];
     let root = tempfile::tempdir().unwrap();
     std::fs::create_dir_all(root.path().join("var/lib")).unwrap();
     let mut session = Session::open(root.path(), "a run");

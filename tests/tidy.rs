@@ -3,15 +3,16 @@
 mod code;
 mod imports;
 
-use crate::support::ROOT;
+use crate::support::{ROOT, files_under};
 use regex::Regex;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 /// Lowest first.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 20] = [
     "failure",
     "config",
+    "inventory",
     "report",
     "process",
     "remote",
@@ -22,24 +23,14 @@ const LAYERS: [&str; 14] = [
     "spec",
     "node",
     "cluster",
+    "survey",
+    "health",
+    "addons",
+    "setup",
+    "maintain",
     "cli",
     "commands",
 ];
-
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    entries
-        .flat_map(|path| {
-            if path.is_dir() {
-                files_under(&path)
-            } else {
-                vec![path]
-            }
-        })
-        .collect()
-}
 
 /// Each source file's layer, path and text.
 fn sources() -> Vec<(usize, PathBuf, String)> {

@@ -9,12 +9,12 @@ use super::groups::{
 };
 use super::values;
 use crate::artifacts::bundle::Bundle;
-use crate::config::inventory::{self, Groups, Inventory};
 use crate::config::resolve::{self, Takes};
 use crate::config::{
     Config, Delivery, HostSpec, KubeadmFile, Masters, Options, Settings, SshSettings,
 };
 use crate::failure::{Failure, Result};
+use crate::inventory::{self, Groups, Inventory};
 use crate::report;
 use argh::{EarlyExit, FromArgs};
 use std::collections::HashMap;

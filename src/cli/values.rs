@@ -3,10 +3,10 @@
 use crate::artifacts::defaults_for;
 use crate::config::{
     Check, Cni, Config, HostSpec, KubeadmFile, NamedAddon, Options, Settings, did_you_mean, files,
-    inventory, parse_hosts, resolve,
+    parse_hosts, resolve,
 };
 use crate::failure::{Context, Failure, Result};
-use crate::report;
+use crate::{inventory, report};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 

@@ -1,7 +1,7 @@
 //! A running cluster, as one run reaches it: through its lead master.
 
 use super::master::{self, Master};
-use super::waits::Waits;
+use super::wait::nodes::NodeWaits;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::kube::kubeconfig::Credentials;
@@ -20,11 +20,11 @@ pub struct Cluster<'a> {
     pub id: ClusterId,
     /// As it was when the run connected.
     pub state: ClusterState,
-    pub waits: Waits,
+    pub waits: NodeWaits,
     /// What the cluster's record should say of the pod network when the run ends.
-    pub(super) network: Mutex<NetworkRecord>,
+    pub network: Mutex<NetworkRecord>,
     /// The survey's facts are from before the run, and so cannot show this.
-    pub(super) has_new_helm: AtomicBool,
+    pub has_new_helm: AtomicBool,
 }
 
 impl<'a> Cluster<'a> {
@@ -39,7 +39,7 @@ impl<'a> Cluster<'a> {
         Ok(Cluster::new(run, master, state))
     }
 
-    pub(super) fn new(run: &'a Run, master: Master, state: ClusterState) -> Cluster<'a> {
+    pub fn new(run: &'a Run, master: Master, state: ClusterState) -> Cluster<'a> {
         let api = Api::of(&master.host);
         if master.host.spec.address.is_some() && !master.host.is_dry_run() {
             report::remember_master(run.masters().flag().trim());
@@ -49,7 +49,7 @@ impl<'a> Cluster<'a> {
             id: ClusterId::of(&master.credentials.ca()),
             credentials: master.credentials,
             master: master.host,
-            waits: Waits::new(
+            waits: NodeWaits::new(
                 &api,
                 run.config.options.timeout,
                 state.network_daemon_sets(),

@@ -1,14 +1,15 @@
 //! Giving images to the nodes of a running cluster.
 
 use super::connect::Cluster;
-use super::ssh_targets::{self, Visit};
+use super::node_hosts::{self, Visit};
 use crate::artifacts::bundle::{Audience, Bundle};
 use crate::config::{Delivery, ImageName};
 use crate::failure::{Failure, Result};
 use crate::fleet::Listed;
 use crate::kube::NodeView;
-use crate::node::relay::Relay;
-use crate::node::{Facts, images};
+use crate::node::Facts;
+use crate::node::delivery::images;
+use crate::node::delivery::relay::Relay;
 
 /// Spreads the images that the run's bundle holds for every node.
 pub fn spread_common(cluster: &Cluster) -> Result<()> {
@@ -30,7 +31,7 @@ pub fn spread(cluster: &Cluster, names: &[&ImageName]) -> Result<()> {
         .iter()
         .filter(|node| node.ready)
         .collect();
-    let visits = ssh_targets::reach_all(
+    let visits = node_hosts::reach_all(
         cluster,
         &nodes,
         run.config.options.parallel,

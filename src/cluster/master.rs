@@ -5,7 +5,9 @@ use crate::failure::{Failure, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Run, diagnosis};
 use crate::kube::kubeconfig::Credentials;
 use crate::kube::{Api, ClusterState};
-use crate::node::{Facts, Marker, Operation, moves, paths, probe, unfinished, user_kubeconfig};
+use crate::node::facts::probe;
+use crate::node::kubeadm::new_address;
+use crate::node::{Facts, Marker, Operation, paths, unfinished, user_kubeconfig};
 use crate::process::interrupt;
 use crate::remote::{Host, Step, script};
 use crate::report;
@@ -67,7 +69,7 @@ pub fn refuse_if_unfinished(run: &Run, host: &Host, facts: &Facts) -> Result<()>
 
 /// Fails if the master's address has changed under its control plane, or the move to the new one is unfinished.
 pub fn refuse_if_moved(run: &Run, host: &Host, facts: &Facts) -> Result<()> {
-    let Some(moved) = moves::of_master(host, facts, &run.config.settings)? else {
+    let Some(moved) = new_address::of_master(host, facts, &run.config.settings)? else {
         return Ok(());
     };
     if moved.has_begun && run.config.options.readdress {
@@ -143,7 +145,7 @@ pub fn choose_lead(run: &Run) -> Result<HostSpec> {
 }
 
 fn fitness(run: &Run, master: &HostSpec) -> Fitness {
-    let step = Step::reads("see if it answers", script!("master-ready"));
+    let step = Step::reads("see if it answers", script!("cluster/master-ready"));
     let found = run
         .doubtful_host(master.clone())
         .run(step)
@@ -180,7 +182,7 @@ pub fn not_a_master(host: &Host) -> Failure {
 }
 
 fn credentials_step() -> Step {
-    Step::reads("read the admin credentials", script!("admin-conf"))
+    Step::reads("read the admin credentials", script!("cluster/admin-conf"))
 }
 
 /// The admin credentials that this run has just made or renewed on a master. A dry run gets `None`.

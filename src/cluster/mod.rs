@@ -1,49 +1,13 @@
-//! The cluster as a whole: reaching it, surveying its hosts, changing it and waiting for it.
+//! A running cluster: connecting to it, which hosts are its nodes, waiting for it, and its kubeconfigs.
 
-pub mod addons;
-pub mod admission;
-pub mod backup;
-pub mod ceph;
-pub mod ceph_install;
-pub mod chosen_nodes;
-pub mod claims;
 mod connect;
-pub mod control_plane;
-pub mod demo;
-pub mod dns;
-mod dns_placement;
-pub mod drain;
-pub mod evidence;
-pub mod health;
-pub mod helm;
 pub mod images;
-pub mod join;
-mod join_token;
-pub mod login;
+pub mod kubeconfig_files;
+pub mod logins;
 pub mod master;
-pub mod moves;
-pub mod named_addons;
-mod named_hosts;
-mod network_pods;
-pub mod operator_kubeconfig;
-pub mod orphans;
-pub mod pod_network;
-pub mod ready;
-pub mod reboot;
-pub mod record;
-pub mod rollout;
-pub mod routes;
-pub mod ssh_targets;
-pub mod storage_nodes;
-pub mod survey;
-pub mod test_pods;
-pub mod trouble;
-pub mod verify;
+pub mod node_hosts;
+pub mod selection;
 pub mod wait;
-mod waits;
 
 pub use connect::Cluster;
-pub use join_token::JoinToken;
 pub use master::Master;
-pub use survey::Survey;
-pub use waits::Waits;

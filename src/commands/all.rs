@@ -1,8 +1,9 @@
 //! `all`: the old script's whole sequence. Without `setup-ceph`'s arguments it is `up`.
 
 use super::{demo, setup_ceph, up};
+use crate::addons::ceph::install;
+use crate::addons::package;
 use crate::cli::{self, Flags, Group, Hooks, values};
-use crate::cluster::{addons, ceph_install};
 use crate::config::resolve::Takes;
 use crate::config::{Ceph, ImageName};
 use crate::failure::{Failure, Kind, Result};
@@ -83,13 +84,13 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
 /// Returns the demo's URLs.
 fn after_up(run: &Run, ceph: &Ceph, images: &[&ImageName]) -> Result<Vec<String>> {
-    let (cluster, survey) = addons::connect(run)?;
+    let (cluster, survey) = package::connect(run)?;
     run.through_master(&cluster.master, || {
-        addons::install_helm(&cluster, &survey)?;
+        package::install_helm(&cluster, &survey)?;
         demo::start(&cluster, &survey, None)?;
         demo::stop(&cluster, &survey, None)?;
         setup_ceph::explain_mode(ceph);
-        ceph_install::install(&cluster, &survey, ceph, images)?;
+        install::install(&cluster, &survey, ceph, images)?;
         demo::start(&cluster, &survey, None)
     })
 }

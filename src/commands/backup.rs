@@ -1,9 +1,10 @@
 //! `backup`: etcd, the keys and the configuration, in one verified archive on this machine.
 
 use crate::cli::{Flags, Group, values};
-use crate::cluster::{Cluster, backup};
+use crate::cluster::Cluster;
 use crate::failure::Result;
 use crate::fleet::{Listed, Run};
+use crate::maintain::backup;
 use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;

@@ -1,18 +1,23 @@
 //! `bundle`: fetches all that `up` and the other commands would, by the same functions, and packs it into one file.
 
+use crate::addons::ceph::manifests;
+use crate::addons::named_addons;
+use crate::addons::package::Package;
 use crate::artifacts::bundle::{self, Audience, Contents, Image, Part};
 use crate::artifacts::{Architecture, Cache, Component, Release, local_tools, registry};
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::addons::Package;
-use crate::cluster::{ceph, named_addons, pod_network, verify};
 use crate::config::resolve::Takes;
 use crate::config::{Addon, Config, ImageName, yaml};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet;
+use crate::health::test_objects;
 use crate::kube::{objects, text};
-use crate::node::{images, kubeadm_config, programs};
+use crate::node::delivery::images;
+use crate::node::install::programs;
+use crate::node::kubeadm::configuration;
 use crate::process::tool;
 use crate::report::{self, Summary};
+use crate::setup::pod_network;
 use crate::spec::ClusterSpec;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::{Value, json};
@@ -206,7 +211,7 @@ fn wanted_images(
     let listed = tool::filter(
         &kubeadm,
         &["config", "images", "list", "--config", "/dev/stdin"],
-        &kubeadm_config::listing_config(spec),
+        &configuration::listing_config(spec),
     )?;
     for image in listed.lines() {
         if let Some((repository, _)) = image.rsplit_once("/etcd:")
@@ -228,7 +233,7 @@ fn wanted_images(
     }
     let mut for_all = vec![
         spec.image("pause", &spec.defaults.pause),
-        verify::default_image().to_string(),
+        test_objects::default_image().to_string(),
     ];
     for_all.extend(args.image.iter().map(ImageName::to_string));
     for package in &packages {
@@ -236,13 +241,13 @@ fn wanted_images(
     }
     wanted.extend(for_all.into_iter().map(|image| (Audience::Nodes, image)));
     if args.ceph {
-        for source in ceph::rook_manifests(spec) {
+        for source in manifests::rook_manifests(spec) {
             let rook = objects_of(
                 &Package::fetch(cache, &Addon::Manifest(source))?,
                 spec,
                 &for_tools,
             )?;
-            let images = [images_in(&rook), ceph::further_images(spec, &rook)].concat();
+            let images = [images_in(&rook), manifests::further_images(spec, &rook)].concat();
             wanted.extend(images.into_iter().map(|image| (Audience::Ceph, image)));
         }
     }

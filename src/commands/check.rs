@@ -1,11 +1,11 @@
 //! `check`: what `up` would refuse, for all hosts at once, without changing anything.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::{admission, survey};
 use crate::config::resolve::Takes;
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::report::Summary;
+use crate::survey::{self, admission};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 

@@ -1,13 +1,16 @@
 //! `demo start|stop`: a chart, or the built-in web page.
 
+use crate::addons::package::{self, Package};
+use crate::addons::{demo, helm};
 use crate::cli::{Flags, Group, values};
-use crate::cluster::addons::{self, Package};
-use crate::cluster::{Cluster, Survey, demo, helm, images, rollout};
+use crate::cluster::wait::workloads;
+use crate::cluster::{Cluster, images};
 use crate::config::{Addon, Chart, ChartSource, Namespace, Url};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::Run;
 use crate::kube::{Api, Verdict, array, text};
 use crate::report::Summary;
+use crate::survey::Survey;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::{Value, json};
 use std::net::Ipv4Addr;
@@ -67,7 +70,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     };
     let chart = read_chart(&args, action)?;
     Run::scope(flags.resolve_for_master()?, |run| {
-        let (cluster, survey) = addons::connect(run)?;
+        let (cluster, survey) = package::connect(run)?;
         if action == Action::Stop {
             run.through_master(&cluster.master, || stop(&cluster, &survey, chart.as_ref()))?;
             return Ok(Summary::default());
@@ -89,7 +92,7 @@ pub fn start(cluster: &Cluster, survey: &Survey, chart: Option<&Chart>) -> Resul
         None => Package::manifest("the demo", demo::manifest())?,
     };
     images::spread_common(cluster)?;
-    let objects = addons::install(cluster, survey, &package)?;
+    let objects = package::install(cluster, survey, &package)?;
     if cluster.master.is_dry_run() {
         return Ok(Vec::new());
     }
@@ -114,7 +117,7 @@ pub fn stop(cluster: &Cluster, survey: &Survey, chart: Option<&Chart>) -> Result
             .text("revisions")
             .is_empty()
         {
-            addons::install_helm(cluster, survey)?;
+            package::install_helm(cluster, survey)?;
             master.run(helm::uninstall(chart, cluster.timeout()))?;
         }
     } else if !api
@@ -172,7 +175,7 @@ fn node_ports(api: &Api, objects: &[Value], namespace: &str) -> Result<Vec<u64>>
 }
 
 fn wait_for_page(cluster: &Cluster, address: Ipv4Addr, port: u64) -> Result<()> {
-    let waited = rollout::until(cluster, "the demo's page", || {
+    let waited = workloads::until(cluster, "the demo's page", || {
         if cluster
             .master
             .run(demo::fetch(address, port))?

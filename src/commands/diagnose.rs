@@ -2,17 +2,20 @@
 
 use crate::artifacts::output;
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::ssh_targets::Visit;
-use crate::cluster::{Cluster, Master, evidence, master, ssh_targets};
+use crate::cluster::node_hosts::{self, Visit};
+use crate::cluster::wait::failing_pods;
+use crate::cluster::{Cluster, Master, master};
 use crate::config::resolve::Takes;
 use crate::failure::Result;
 use crate::fleet::{self, Listed, QUICK_WORK, Run, diagnosis};
 use crate::kube::{Api, ClusterState, NodeView, PodView};
-use crate::node::{Facts, Machine, probe};
+use crate::node::facts::probe;
+use crate::node::{Facts, Machine};
 use crate::remote::{Host, Step, script};
 use crate::report::{self, Summary, redact};
 use argh::{ArgsInfo, FromArgs};
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -104,7 +107,7 @@ fn of_master_and_cluster(run: &Run, master: &Arc<Host>) -> Result<Vec<Entry>> {
     if run.config.hosts.is_empty() {
         let mut others: Vec<&NodeView> = cluster.state.nodes.iter().collect();
         others.retain(|node| Some(node.name.as_str()) != own_name.as_deref());
-        let visits = ssh_targets::reach_all(&cluster, &others, QUICK_WORK, Listed::AsSource);
+        let visits = node_hosts::reach_all(&cluster, &others, QUICK_WORK, Listed::AsSource);
         entries.extend(of_hosts(run, &visits)?);
     }
     Ok(entries)
@@ -141,7 +144,7 @@ fn of_hosts(run: &Run, visits: &[Visit<Facts>]) -> Result<Vec<Entry>> {
 
 fn of_host(host: &Host, facts: &Facts) -> Result<Vec<Entry>> {
     report::step(&host.label, "gather evidence");
-    let found = host.run(Step::reads("gather evidence", script!("diagnose")).within(180))?;
+    let found = host.run(Step::reads("gather evidence", script!("health/diagnose")).within(180))?;
     let mut entries = Vec::from_iter(found.0);
     entries.push((
         "summary.txt".into(),
@@ -177,7 +180,7 @@ fn of_cluster(api: &Api, cluster: &ClusterState) -> Vec<Entry> {
     // What the user's own programs log is theirs.
     let describe = |pod: &PodView| {
         if is_system(pod) {
-            evidence::of_pod(api, pod).join("\n")
+            failing_pods::evidence(api, pod).join("\n")
         } else {
             pod.describe()
         }

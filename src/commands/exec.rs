@@ -1,7 +1,7 @@
 //! `exec`: one command on many nodes at once.
 
 use crate::cli::{Flags, Group, Hooks};
-use crate::cluster::chosen_nodes;
+use crate::cluster::selection;
 use crate::config::Selection;
 use crate::config::resolve::Takes;
 use crate::failure::{Context, Failure, Result};
@@ -42,7 +42,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(selection.hosts.clone(), Takes::Workers, Hooks::Unused)?;
     Run::scope(config.despite_unfinished_work(), |run| {
         let options = &run.config.options;
-        let visits = chosen_nodes::for_login(run, &selection)?;
+        let visits = selection::for_login(run, &selection)?;
         let hosts = Vec::from_iter(visits.iter().map(|(host, _)| host.clone()));
         // Only the user knows whether the command changes anything.
         let listed = if options.dry_run {
@@ -53,7 +53,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         run.list(&hosts, listed);
 
         let limit = options.timeout.as_secs().max(1);
-        let step = Step::changes("run the command", script!("exec"))
+        let step = Step::changes("run the command", script!("node/exec"))
             .list("COMMAND", &args.command)
             .flag("AS_ROOT", args.sudo)
             .flag("SHOWN", !report::is_json())

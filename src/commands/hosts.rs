@@ -1,12 +1,11 @@
 //! `hosts`: what a file was understood to say. It connects to nothing.
 
 use crate::cli::{self, Flags, Group, values};
-use crate::config::inventory::{Inventory, Role};
 use crate::config::{HostSpec, UserName, resolve};
 use crate::failure::{Failure, Result};
-use argh::{ArgsInfo, FromArgs};
-
+use crate::inventory::{Inventory, Role};
 use crate::report::{Summary, redact, table};
+use argh::{ArgsInfo, FromArgs};
 use serde_json::{Value, json};
 
 /// Each with its field in the JSON. Those after the fourth are shown only if some host has a value.

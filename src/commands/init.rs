@@ -2,9 +2,9 @@
 
 use crate::artifacts::DEFAULT_MINOR;
 use crate::cli::{Flags, Group, values};
-use crate::config::inventory::{self, Groups};
 use crate::config::{HostAddress, HostSpec, UserName, files, pattern};
 use crate::failure::{Context, Failure, Result};
+use crate::inventory::{self, Groups};
 use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::{Value, json};

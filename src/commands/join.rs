@@ -1,19 +1,20 @@
 //! `join`: workers join by a join string, with no access to the master and no admin credentials.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::{Waits, routes, survey};
+use crate::cluster::wait::nodes::NodeWaits;
 use crate::config::resolve::Takes;
 use crate::config::{Cni, JoinString, files};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
 use crate::kube::kubeconfig::Credentials;
 use crate::kube::{Api, KUBE_PROXY};
-use crate::network;
 use crate::node::install::Installer;
-use crate::node::{Machine, Node, hooks, kubeadm};
+use crate::node::{Machine, SurveyedHost, hooks, kubeadm};
 use crate::remote::Host;
 use crate::report::{self, Summary};
+use crate::setup::bridge_routes;
 use crate::spec::ClusterSpec;
+use crate::{network, survey};
 use argh::{ArgsInfo, FromArgs};
 use std::path::PathBuf;
 
@@ -92,7 +93,7 @@ fn read_join_string(file: &Option<PathBuf>) -> Result<JoinString> {
         .map_err(|failure| failure.hint(hint))
 }
 
-fn join(run: &Run, spec: &ClusterSpec, cluster: &JoinString, worker: &Node) -> Result<()> {
+fn join(run: &Run, spec: &ClusterSpec, cluster: &JoinString, worker: &SurveyedHost) -> Result<()> {
     let server = discover(&worker.host, cluster)?;
     let step = kubeadm::join(spec, &worker.machine, &server, &cluster.token);
     kubeadm::run(run, worker, || Ok(step.flag("DOUBT_TOKEN", true)))
@@ -112,21 +113,21 @@ fn discover(host: &Host, cluster: &JoinString) -> Result<Credentials> {
 }
 
 /// Waits with the worker's own credentials, which show only its own Node and pods.
-fn bring_up(run: &Run, spec: &ClusterSpec, worker: &Node) -> Result<()> {
-    let Node { host, machine, .. } = worker;
+fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<()> {
+    let SurveyedHost { host, machine, .. } = worker;
     // Nothing says which network the cluster runs, so the pods of any known one count.
     let daemon_sets = network::ALL
         .iter()
         .flat_map(|network| network.daemon_sets)
         .chain(&[KUBE_PROXY]);
     let daemon_sets = daemon_sets.map(|set| set.to_string()).collect();
-    let waits = Waits::new(
+    let waits = NodeWaits::new(
         &Api::as_node(host, &machine.name),
         run.config.options.timeout,
         daemon_sets,
     );
 
-    routes::attach_bridge(&waits, spec, worker, false)?;
+    bridge_routes::attach_bridge(&waits, spec, worker, false)?;
     if run.config.options.no_wait {
         return hooks::after_join(run, worker);
     }
@@ -146,7 +147,7 @@ fn bring_up(run: &Run, spec: &ClusterSpec, worker: &Node) -> Result<()> {
 }
 
 /// Labels and the other nodes' routes need the admin's credentials.
-fn say_what_is_left(run: &Run, cluster: &JoinString, nodes: &[Node]) {
+fn say_what_is_left(run: &Run, cluster: &JoinString, nodes: &[SurveyedHost]) {
     let joined = nodes.iter().filter(|node| !run.has_failed(node));
     let joined: Vec<&Machine> = joined.map(|node| &node.machine).collect();
     let target = |machine: &&Machine| {

@@ -2,7 +2,7 @@
 
 use crate::artifacts::output;
 use crate::cli::{Flags, Group, values};
-use crate::cluster::{Master, login, operator_kubeconfig};
+use crate::cluster::{Master, kubeconfig_files, logins};
 use crate::config::{ClusterName, Login, LoginName, LoginRole, Namespace, Url, yaml};
 use crate::failure::{Failure, Result};
 use crate::fleet::{Listed, Run};
@@ -83,14 +83,14 @@ fn for_login(run: &Run, args: &Args, login: &Login) -> Result<Summary> {
     let name = format!("{}@{cluster_name}", login.id());
     if args.merge {
         let path = merge_target(args, &name);
-        operator_kubeconfig::read(&path)?;
+        kubeconfig_files::read(&path)?;
         output::require_writable(&path)?;
     } else if let Some(path) = output_file(args) {
         output::require_writable(&path)?;
     }
     let role = args.role.clone().unwrap_or("edit".parse().expect("a role"));
     let lifetime = args.ttl.unwrap_or(DEFAULT_LIFETIME);
-    let grant = || login::grant(&Api::of(&master.host), login, &role, lifetime);
+    let grant = || logins::grant(&Api::of(&master.host), login, &role, lifetime);
     let Some(issued) = run.through_master(&master.host, grant)? else {
         return Ok(Summary::default());
     };
@@ -111,7 +111,7 @@ fn for_login(run: &Run, args: &Args, login: &Login) -> Result<Summary> {
 fn revoke(run: &Run, login: &Login) -> Result<Summary> {
     let master = Master::connect(run)?.host;
     run.list(std::slice::from_ref(&master), Listed::ForChange);
-    run.through_master(&master, || login::revoke(&Api::of(&master), login))?;
+    run.through_master(&master, || logins::revoke(&Api::of(&master), login))?;
     Ok(Summary::default())
 }
 
@@ -119,11 +119,11 @@ fn revoke(run: &Run, login: &Login) -> Result<Summary> {
 fn aim(run: &Run, args: &Args, master: &Master) -> Result<(Credentials, String)> {
     let credentials = match &args.server {
         Some(url) => master.credentials.at(&url.to_string()),
-        None => operator_kubeconfig::reachable_from_here(run, &master.host, &master.credentials),
+        None => kubeconfig_files::reachable_from_here(run, &master.host, &master.credentials),
     };
     let name = match &args.name {
         Some(name) => name.to_string(),
-        None => operator_kubeconfig::cluster_name(run, &master.host)?,
+        None => kubeconfig_files::cluster_name(run, &master.host)?,
     };
     Ok((credentials, name))
 }
@@ -133,7 +133,7 @@ fn output_file(args: &Args) -> Option<PathBuf> {
 }
 
 fn merge_target(args: &Args, name: &str) -> PathBuf {
-    output_file(args).unwrap_or_else(|| operator_kubeconfig::own_file(name))
+    output_file(args).unwrap_or_else(|| kubeconfig_files::own_file(name))
 }
 
 /// Merges, writes or prints the entry.
@@ -142,7 +142,7 @@ fn deliver(run: &Run, args: &Args, credentials: &Credentials, name: &str) -> Res
     let mut summary = Summary::default();
     if args.merge {
         let path = merge_target(args, name);
-        let merged = operator_kubeconfig::merge(&path, credentials, name, dry_run)?;
+        let merged = kubeconfig_files::merge(&path, credentials, name, dry_run)?;
         summary.text = Some(merged.said);
         summary.data = json!({"path": path.display().to_string(), "backup": merged.backup});
     } else if let Some(path) = output_file(args) {
@@ -151,14 +151,14 @@ fn deliver(run: &Run, args: &Args, credentials: &Credentials, name: &str) -> Res
             summary.text = Some(format!("would write {shown}"));
             return Ok(summary);
         }
-        operator_kubeconfig::write(&path, credentials, name)?;
+        kubeconfig_files::write(&path, credentials, name)?;
         summary.text = Some(String::new());
         summary.next = vec![format!(
             "wrote {shown}; to use it: export KUBECONFIG={shown}"
         )];
         summary.data = json!({"path": shown});
     } else {
-        let config = operator_kubeconfig::alone(credentials, name);
+        let config = kubeconfig_files::alone(credentials, name);
         summary.text = Some(yaml::to_text(&config));
         summary.data = json!({"kubeconfig": config});
     }
@@ -180,14 +180,14 @@ fn read_login(args: &Args, flags: &Flags) -> Result<Option<Login>> {
     let Some(namespace) = args.namespace.clone() else {
         return Err(Failure::usage("a login needs a namespace").hint("pass --namespace NAME"));
     };
-    let is_reserved = ["kube-system", login::ACCOUNTS].contains(&&*namespace);
+    let is_reserved = ["kube-system", logins::ACCOUNTS].contains(&&*namespace);
     if is_reserved && args.role.as_deref() != Some("view") && !args.revoke {
         let message = format!(
             "whoever may change {namespace} can act as others, so such a login would not be limited"
         );
         return Err(Failure::usage(message).hint("choose another namespace, or --role view"));
     }
-    if args.ttl.is_some_and(|ttl| ttl < login::SHORTEST_LIFETIME) {
+    if args.ttl.is_some_and(|ttl| ttl < logins::SHORTEST_LIFETIME) {
         return Err(
             Failure::usage("--ttl: Kubernetes issues no token for less than 10 minutes")
                 .hint("pass --ttl 10m, and end the login sooner with --revoke"),

@@ -2,12 +2,12 @@
 
 use crate::artifacts::image_archive::{Image, ImageArchive};
 use crate::cli::{Flags, Group, Hooks};
-use crate::cluster::{self, Cluster, chosen_nodes, ssh_targets};
+use crate::cluster::{self, Cluster, node_hosts, selection};
 use crate::config::Selection;
 use crate::config::resolve::Takes;
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, QUICK_WORK, Run};
-use crate::node::own_images;
+use crate::node::delivery::image_archives;
 use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
@@ -50,11 +50,11 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
     Run::scope(config, |run| {
         let cluster = Cluster::connect(run)?;
-        let nodes = chosen_nodes::of(&cluster, &selection)?;
-        let visits = ssh_targets::reach_all(&cluster, &nodes, QUICK_WORK, Listed::ForChange);
+        let nodes = selection::of(&cluster, &selection)?;
+        let visits = node_hosts::reach_all(&cluster, &nodes, QUICK_WORK, Listed::ForChange);
         for (host, facts) in &visits {
             if let Ok(facts) = facts {
-                own_images::require_platform(host, facts, &images)?;
+                image_archives::require_platform(host, facts, &images)?;
             }
         }
         let relay = cluster::images::relay_among(&cluster, &nodes, &visits);
@@ -62,7 +62,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             let facts = facts.clone()?;
             archives
                 .iter()
-                .try_for_each(|archive| own_images::load(&relay, host, &facts, archive))
+                .try_for_each(|archive| image_archives::load(&relay, host, &facts, archive))
         })?;
 
         let names = Vec::from_iter(images.iter().map(|image| image.name.to_string()));

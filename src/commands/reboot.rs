@@ -1,14 +1,14 @@
 //! `reboot`: for each node in turn, drain, reboot, wait until it is healthy, and uncordon.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::reboot::{self, Target};
-use crate::cluster::{Cluster, chosen_nodes, ssh_targets, wait};
+use crate::cluster::{Cluster, node_hosts, selection, wait};
 use crate::config::Selection;
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::{self, Listed, QUICK_WORK, Run};
 use crate::kube::etcd::Members;
 use crate::kube::{NodeView, Verdict};
+use crate::maintain::reboot::{self, Target};
 use crate::node::{Facts, Marker, unfinished};
 use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
@@ -49,7 +49,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let drain_timeout = (!args.no_drain).then_some(args.drain_timeout);
     Run::scope(config, |run| {
         let cluster = Cluster::connect(run)?;
-        let mut targets = examine(&cluster, &chosen_nodes::of(&cluster, &selection)?)?;
+        let mut targets = examine(&cluster, &selection::of(&cluster, &selection)?)?;
         let progress = reboot::progress_so_far(&targets);
         put_in_order(&cluster, &mut targets)?;
         confirm(run, &targets)?;
@@ -100,14 +100,14 @@ fn examine<'a>(cluster: &Cluster, nodes: &[&'a NodeView]) -> Result<Vec<Target<'
 }
 
 /// A run that was cut short may have left this node in the middle of its boot.
-fn reach_while_booting(cluster: &Cluster, node: &NodeView) -> ssh_targets::Visit<Facts> {
-    let mut visit = ssh_targets::reach(cluster, node);
+fn reach_while_booting(cluster: &Cluster, node: &NodeView) -> node_hosts::Visit<Facts> {
+    let mut visit = node_hosts::reach(cluster, node);
     if visit.1.is_err() {
         report::step(&visit.0.label, "wait for the host");
         let patience = cluster.run.config.ssh.connect_timeout;
         // The last visit's own failure says more than a time-out would.
         let _ = wait::poll(patience, Duration::from_secs(1), || {
-            visit = ssh_targets::reach(cluster, node);
+            visit = node_hosts::reach(cluster, node);
             Ok(match &visit.1 {
                 Ok(_) => Verdict::Done(()),
                 Err(failure) => Verdict::NotYet(failure.message.clone()),

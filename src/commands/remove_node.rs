@@ -1,14 +1,15 @@
 //! `remove-node`: drains nodes, wipes them if they can be reached, and deletes their Nodes and etcd members.
 
+use crate::addons::ceph::storage_nodes;
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::drain::Drain;
-use crate::cluster::{Cluster, ssh_targets, storage_nodes};
+use crate::cluster::{Cluster, node_hosts};
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::{self, Listed, OnHost, Run, Turns};
 use crate::kube::etcd::Members;
 use crate::kube::{Api, NodeView};
-use crate::node::{Facts, Marker, Operation, State, paths, reset, unfinished};
+use crate::maintain::drain::Drain;
+use crate::node::{Facts, Marker, Operation, State, paths, unfinished, wipe};
 use crate::process::interrupt;
 use crate::remote::{Host, Step};
 use crate::report::{self, Summary};
@@ -90,14 +91,14 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 }
 
 fn identify<'a>(cluster: &'a Cluster, host: &'a Arc<Host>) -> Result<Leaver<'a>> {
-    let (name, mut facts) = ssh_targets::identify(host, &cluster.state);
+    let (name, mut facts) = node_hosts::identify(host, &cluster.state);
     let node = cluster.state.node(&name);
     host.set_node_name(&name);
     // A node's name need not be a name that ssh knows.
     let mut elsewhere = None;
     if facts.is_none()
         && let Some(node) = node
-        && let (found, Ok(found_facts)) = ssh_targets::reach(cluster, node)
+        && let (found, Ok(found_facts)) = node_hosts::reach(cluster, node)
     {
         elsewhere = Some(found);
         facts = Some(found_facts);
@@ -157,7 +158,7 @@ fn staying_master(cluster: &Cluster, leavers: &[Leaver]) -> Result<Arc<Host>> {
         return Err(Failure::refused(message).hint("to end the cluster, use reset"));
     }
     for node in staying {
-        if let (master, Ok(_)) = ssh_targets::reach(cluster, node) {
+        if let (master, Ok(_)) = node_hosts::reach(cluster, node) {
             let label = &master.label;
             report::note(
                 None,
@@ -242,9 +243,9 @@ fn remove(cluster: &Cluster, master: &Host, leaver: &Leaver) -> Result<()> {
         host.run_on(master, step)?;
     }
     if let Some(facts) = facts {
-        reset::prepare(run, host, place, facts)?;
-        reset::wipe(run, host, place, facts)?;
-        host.run_on(place, reset::forget_cluster(&ca))?;
+        wipe::prepare(run, host, place, facts)?;
+        wipe::wipe(run, host, place, facts)?;
+        host.run_on(place, wipe::forget_cluster(&ca))?;
     }
     if node.is_some() {
         host.run_on(master, Api::delete_node(name))?;

@@ -1,12 +1,14 @@
 //! `renew-certs`: new certificates for every master, one at a time.
 
 use crate::cli::{Flags, Group};
-use crate::cluster::{Cluster, Master, master, ssh_targets};
+use crate::cluster::{Cluster, Master, master, node_hosts};
 use crate::failure::{Context, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Listed, Run, diagnosis};
 use crate::kube::etcd::Members;
 use crate::kube::{Api, NodeView};
-use crate::node::{Facts, Machine, Operation, certificates, paths, probe, unfinished};
+use crate::node::facts::probe;
+use crate::node::kubeadm::certificates;
+use crate::node::{Facts, Machine, Operation, paths, unfinished};
 use crate::remote::Host;
 use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
@@ -92,7 +94,7 @@ fn renew_the_rest(cluster: &Cluster, renewed: &[String]) -> Result<()> {
     // A sick member goes first: if it stays sick, the healthy ones are not restarted.
     left.sort_by_key(|node| members.is_healthy(&node.name));
 
-    let visits = ssh_targets::reach_all(cluster, &left, ALL_AT_ONCE, Listed::ForChange);
+    let visits = node_hosts::reach_all(cluster, &left, ALL_AT_ONCE, Listed::ForChange);
     let masters = run.gather(&visits, 1, |(_, facts)| facts.clone())?;
     // Restarting one master while another is down could cost the quorum.
     if let Some((down, _)) = visits.iter().find(|visit| run.has_failed(visit)) {

@@ -2,13 +2,14 @@
 
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::master;
-use crate::cluster::orphans::{self, Orphan};
 use crate::config::resolve::Takes;
 use crate::config::{Config, HostSpec, NodeName};
 use crate::failure::{Failure, Result};
 use crate::fleet::{Listed, QUICK_WORK, Run};
 use crate::kube::etcd::{Member, Members};
-use crate::node::{Facts, Machine, Operation, State, paths, probe, reset, unfinished};
+use crate::maintain::orphans::{self, Orphan};
+use crate::node::facts::probe;
+use crate::node::{Facts, Machine, Operation, State, paths, unfinished, wipe};
 use crate::process::interrupt;
 use crate::remote::{Host, Step};
 use crate::report::{self, Summary};
@@ -82,9 +83,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
                 orphan.remember()?;
             }
             if !facts.has_ceph_volumes {
-                reset::prepare(run, host, host, facts)?;
+                wipe::prepare(run, host, host, facts)?;
             }
-            reset::wipe(run, host, host, facts)?;
+            wipe::wipe(run, host, host, facts)?;
             for found in unfinished::all(facts).filter(|found| found.operation != Operation::Reset)
             {
                 host.run(unfinished::end(found.operation))?;
@@ -134,7 +135,7 @@ fn prepare_ceph_clients(run: &Run, probed: &[Probed]) -> Result<()> {
         .filter(|(_, facts)| facts.has_ceph_volumes)
         .collect();
     run.each(&clients, run.config.options.parallel, |(host, facts)| {
-        reset::prepare(run, host, host, facts)
+        wipe::prepare(run, host, host, facts)
     })?;
     if run.any_has_failed(&clients) {
         return Err(Failure::failed(

@@ -3,16 +3,18 @@
 use super::setup_master;
 use crate::artifacts::backup::Archive;
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::{Cluster, Survey, images, ssh_targets, survey};
+use crate::cluster::{Cluster, images, node_hosts};
 use crate::config::files;
 use crate::config::resolve::Takes;
 use crate::failure::Result;
 use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
 use crate::kube::{Api, NodeView};
-use crate::node::install::Installer;
-use crate::node::{Node, Operation, State, kubeadm, probe, unfinished, vip};
+use crate::node::facts::probe;
+use crate::node::install::{Installer, vip};
+use crate::node::{Operation, State, SurveyedHost, kubeadm, unfinished};
 use crate::remote::{Step, script};
 use crate::report::{self, Summary};
+use crate::survey::{self, Survey};
 use argh::{ArgsInfo, FromArgs};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -69,7 +71,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
 fn confirm(run: &Run, survey: &Survey, archive: &Archive) -> Result<()> {
     let created = &archive.manifest.created;
-    for Node { host, machine, .. } in &survey.nodes {
+    for SurveyedHost { host, machine, .. } in &survey.nodes {
         let fate = if machine.facts.state == State::Fresh {
             format!("will become a master of the cluster as it was at {created}")
         } else {
@@ -90,7 +92,7 @@ fn restore_lead(
     archive: &Archive,
 ) -> Result<()> {
     let spec = &survey.spec;
-    let lead @ Node { host, machine, .. } = survey.lead();
+    let lead @ SurveyedHost { host, machine, .. } = survey.lead();
     installer.install(lead)?;
     // A snapshot that etcd rejects ends the run here, before any master has stopped.
     host.run(kubeadm::unpack_backup(spec, machine, archive))?;
@@ -133,7 +135,7 @@ fn refresh_nodes(run: &Run) -> Result<()> {
     let absent = absent_nodes(&cluster, &restarted);
     let present = cluster.state.nodes.iter();
     let present = present.filter(|node| !absent.contains(&node.name));
-    let present = Vec::from_iter(present.map(|node| (ssh_targets::stand_in(run, node), node)));
+    let present = Vec::from_iter(present.map(|node| (node_hosts::stand_in(run, node), node)));
     let hosts = Vec::from_iter(present.iter().map(|(host, _)| host.clone()));
     run.list(&hosts, Listed::ForVerdict);
     run.each(&present, ALL_AT_ONCE, |(host, node)| {
@@ -157,8 +159,11 @@ fn refresh_nodes(run: &Run) -> Result<()> {
     let cluster = Cluster::connect(run)?;
     // A new CoreDNS pod may land on a worker that has never had its image.
     images::spread_common(&cluster)?;
-    let refresh = Step::changes("restart kube-proxy and CoreDNS", script!("refresh-addons"))
-        .list("ABSENT_NODES", &away);
+    let refresh = Step::changes(
+        "restart kube-proxy and CoreDNS",
+        script!("maintain/refresh-addons"),
+    )
+    .list("ABSENT_NODES", &away);
     run.on_master(&cluster.master, || {
         cluster.master.run(refresh.within(600).involving_services())
     })?;
@@ -196,11 +201,11 @@ type Restarted = HashMap<String, Option<SystemTime>>;
 fn restart_kubelets(cluster: &Cluster) -> Restarted {
     let workers = Vec::from_iter(cluster.state.nodes.iter().filter(|node| !node.master));
     let restarted = fleet::parallel_map(&workers, QUICK_WORK, |node| {
-        let (host, facts) = ssh_targets::reach(cluster, node);
+        let (host, facts) = node_hosts::reach(cluster, node);
         if !facts.is_ok_and(|facts| facts.is_node()) {
             return None;
         }
-        let step = Step::changes("restart the kubelet", script!("restart-kubelet"));
+        let step = Step::changes("restart the kubelet", script!("maintain/restart-kubelet"));
         let found = host.run(step).unwrap_or_else(|failure| {
             report::warn(Some(&host.label), &failure.to_string());
             Default::default()

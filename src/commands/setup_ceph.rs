@@ -1,8 +1,9 @@
 //! `setup-ceph`: Rook, a Ceph cluster on exactly the named disks, a pool, a StorageClass, and proof that a claim binds.
 
+use crate::addons::ceph::{install, manifests};
+use crate::addons::package;
 use crate::artifacts::bundle::{Audience, Bundle};
 use crate::cli::{self, Flags, Group, Hooks};
-use crate::cluster::{addons, ceph, ceph_install};
 use crate::config::resolve::Takes;
 use crate::config::{Ceph, CephMode, ImageName, Options};
 use crate::failure::Result;
@@ -39,14 +40,14 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let images = require_images(&config.options)?;
     explain_mode(&wanted);
     Run::scope(config, |run| {
-        let (cluster, survey) = addons::connect(run)?;
+        let (cluster, survey) = package::connect(run)?;
         run.through_master(&cluster.master, || {
-            ceph_install::install(&cluster, &survey, &wanted, &images)
+            install::install(&cluster, &survey, &wanted, &images)
         })?;
 
         let mut summary = Summary::default();
         if !run.config.options.dry_run {
-            let class = ceph::STORAGE_CLASS;
+            let class = manifests::STORAGE_CLASS;
             summary.next.push(format!(
                 "claims now bind, by the default StorageClass {class}"
             ));

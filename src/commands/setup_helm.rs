@@ -1,7 +1,7 @@
 //! `setup-helm`: Helm on the master.
 
+use crate::addons::package;
 use crate::cli::{Flags, Group};
-use crate::cluster::addons;
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::report::Summary;
@@ -27,8 +27,8 @@ pub const FLAGS: &[Group] = &[
 
 pub fn run(_: Args, flags: Flags) -> Result<Summary> {
     Run::scope(flags.resolve_for_master()?, |run| {
-        let (cluster, survey) = addons::connect(run)?;
-        run.through_master(&cluster.master, || addons::install_helm(&cluster, &survey))?;
+        let (cluster, survey) = package::connect(run)?;
+        run.through_master(&cluster.master, || package::install_helm(&cluster, &survey))?;
         Ok(Summary {
             next: vec!["on the master, try: helm list --all-namespaces".into()],
             ..Default::default()

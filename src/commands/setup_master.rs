@@ -1,18 +1,17 @@
 //! `setup-master`: the control plane on one master or several, the pod network and DNS.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::pod_network::{self, Pending};
-use crate::cluster::{
-    Cluster, JoinToken, Survey, control_plane, dns, health, operator_kubeconfig, ready, record,
-    routes, survey,
-};
+use crate::cluster::{Cluster, kubeconfig_files};
 use crate::config::Cni;
 use crate::config::resolve::Takes;
 use crate::failure::Result;
 use crate::fleet::{self, ALL_AT_ONCE, Run};
 use crate::node::install::Installer;
-use crate::node::{Node, hooks, user_kubeconfig};
+use crate::node::{SurveyedHost, hooks, user_kubeconfig};
 use crate::report::Summary;
+use crate::setup::pod_network::{self, Pending};
+use crate::setup::{JoinToken, bridge_routes, dns, last_check, masters, node_ready, record};
+use crate::survey::{self, Survey};
 use argh::{ArgsInfo, FromArgs};
 
 /// Set up the control plane, the pod network and DNS.
@@ -88,7 +87,7 @@ pub fn set_up(run: &Run) -> Result<()> {
     bring_up_masters(&cluster, &survey, &installer, &token)?;
     drop(token);
     wait_for_dns_and_finish(&cluster, &survey, network.as_ref())?;
-    operator_kubeconfig::after_build(&cluster, &survey.spec.name)?;
+    kubeconfig_files::after_build(&cluster, &survey.spec.name)?;
     run.on_master(survey.lead(), || hooks::after_join(run, survey.lead()))
 }
 
@@ -103,11 +102,11 @@ pub fn start_api_server<'a>(
     let mut cluster = run.on_master(lead, || {
         if !lead.machine.is_member() {
             installer.install(lead)?;
-            return control_plane::init(run, survey);
+            return masters::init(run, survey);
         }
-        let cluster = control_plane::existing(run, survey)?;
-        control_plane::adapt_kube_proxy(&cluster, survey)?;
-        control_plane::update(&cluster, survey, installer, lead)?;
+        let cluster = masters::existing(run, survey)?;
+        masters::adapt_kube_proxy(&cluster, survey)?;
+        masters::update(&cluster, survey, installer, lead)?;
         Ok(cluster)
     })?;
     if let Some(network) = network {
@@ -128,7 +127,7 @@ pub fn apply_network(cluster: &Cluster, survey: &Survey, network: Option<&Pendin
 /// The other new masters install while the lead master initialises.
 pub fn install_other_masters(run: &Run, survey: &Survey, installer: &Installer) -> Result<()> {
     let others = survey.masters()[1..].iter();
-    let new: Vec<&Node> = others
+    let new: Vec<&SurveyedHost> = others
         .filter(|master| !master.machine.is_member())
         .collect();
     run.gather(&new, ALL_AT_ONCE, |master| installer.install(master))
@@ -145,17 +144,17 @@ pub fn bring_up_masters(
     let run = cluster.run;
     run.in_turn(&survey.masters()[1..], |master| {
         if master.machine.is_member() {
-            control_plane::update(cluster, survey, installer, master)
+            masters::update(cluster, survey, installer, master)
         } else {
-            control_plane::join(cluster, survey, token, master)
+            masters::join(cluster, survey, token, master)
         }
     })?;
     run.each(survey.masters(), ALL_AT_ONCE, |master| {
-        let credentials = control_plane::credentials(cluster, master)?;
+        let credentials = masters::credentials(cluster, master)?;
         let kubeconfig =
             user_kubeconfig::add(&master.machine.facts, &credentials, &survey.spec.name);
         master.host.run_if(kubeconfig.clone().unwrap_or_default())?;
-        ready::bring_up(cluster, survey, master)?;
+        node_ready::bring_up(cluster, survey, master)?;
         // A kubeconfig that cannot be merged is the user's to fix, and no reason to leave the cluster unfinished.
         kubeconfig.map(drop)
     })
@@ -179,9 +178,9 @@ pub fn wait_for_dns_and_finish(
         })?;
     }
     dns::wait_beside(cluster, survey, || {
-        routes::spread(cluster, survey)?;
+        bridge_routes::spread(cluster, survey)?;
         record::save(cluster, survey)?;
-        health::confirm(cluster, survey)
+        last_check::run(cluster, survey)
     })
 }
 

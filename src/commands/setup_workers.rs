@@ -2,14 +2,15 @@
 
 use super::setup_master;
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::{
-    JoinToken, control_plane, health, join, pod_network, ready, record, routes, survey,
-};
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
 use crate::node::install::Installer;
 use crate::report::Summary;
+use crate::setup::{
+    JoinToken, bridge_routes, join, last_check, masters, node_ready, pod_network, record,
+};
+use crate::survey;
 use argh::{ArgsInfo, FromArgs};
 
 /// Install and join workers in parallel, and wait for Ready.
@@ -57,25 +58,25 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         let installer = Installer::start(run, &survey.spec, &survey.nodes)?
             .with_network_images(pod_network::images(&survey, None));
         let token = JoinToken::new(&survey);
-        let cluster = run.on_master(survey.lead(), || control_plane::existing(run, &survey))?;
+        let cluster = run.on_master(survey.lead(), || masters::existing(run, &survey))?;
         run.on_master(survey.lead(), || {
-            control_plane::adapt_kube_proxy(&cluster, &survey)
+            masters::adapt_kube_proxy(&cluster, &survey)
         })?;
 
         // A master that is listed among its workers loses its taint.
         run.on_host(survey.lead(), || {
-            ready::set_labels(&cluster, &survey, survey.lead())
+            node_ready::set_labels(&cluster, &survey, survey.lead())
         })?;
         run.each(survey.workers(), ALL_AT_ONCE, |worker| {
             run.with_permit(worker, || installer.install(worker))?;
             join::worker(&cluster, &survey, &token, worker)?;
-            ready::bring_up(&cluster, &survey, worker)
+            node_ready::bring_up(&cluster, &survey, worker)
         })?;
         drop(token);
         cluster.stop_if_master_is_down()?;
-        routes::spread(&cluster, &survey)?;
+        bridge_routes::spread(&cluster, &survey)?;
         record::save(&cluster, &survey)?;
-        health::confirm(&cluster, &survey)?;
+        last_check::run(&cluster, &survey)?;
         Ok(Summary {
             next: setup_master::how_to_use(run),
             ..Default::default()

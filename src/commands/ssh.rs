@@ -1,7 +1,7 @@
 //! `ssh`: a shell on one node, reached as the cluster's other commands reach it.
 
 use crate::cli::{Flags, Group, Hooks};
-use crate::cluster::chosen_nodes;
+use crate::cluster::selection;
 use crate::config::Selection;
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
@@ -35,7 +35,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(selection.hosts.clone(), Takes::Workers, Hooks::Unused)?;
     let mut arguments = None;
     let summary = Run::scope(config.despite_unfinished_work(), |run| {
-        let (host, reached) = chosen_nodes::for_login(run, &selection)?.remove(0);
+        let (host, reached) = selection::for_login(run, &selection)?.remove(0);
         // A node that is broken is the very one that needs a shell.
         if let Err(failure) = reached {
             report::warn(Some(&host.label), &failure.message);

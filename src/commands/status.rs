@@ -1,13 +1,15 @@
 //! `status`: nodes, versions, system pods, etcd and certificates. Fails if any of them is unhealthy.
 
 use crate::cli::{Flags, Group};
-use crate::cluster::health::{self, Subject};
-use crate::cluster::{Cluster, Master, claims, master, ssh_targets};
+use crate::cluster::wait::unbound_claims;
+use crate::cluster::{Cluster, Master, master, node_hosts};
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
+use crate::health::nodes::{self, JudgedNode};
 use crate::kube::etcd::{Member, Members};
 use crate::kube::{ClusterState, NodeView, PodView};
-use crate::node::{certificates, unfinished};
+use crate::node::kubeadm::certificates;
+use crate::node::unfinished;
 use crate::remote::Host;
 use crate::report::{self, Summary, redact, table};
 use argh::{ArgsInfo, FromArgs};
@@ -47,7 +49,7 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
         let cluster = Cluster::read(run, master, Duration::from_secs(3))?;
         let members = Members::read(&cluster.master)?;
         let subjects = fleet::parallel_map(&cluster.state.nodes, QUICK_WORK, |node| {
-            Subject::visit(&cluster, ssh_targets::stand_in(run, node), node)
+            JudgedNode::visit(&cluster, node_hosts::stand_in(run, node), node)
         });
         let expiries = expiries(&cluster);
         for expiry in expiries
@@ -57,14 +59,15 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
             report::warn(None, &format!("{expiry}; {renew}"));
         }
 
-        if let Some(Failure { message, hint, .. }) = claims::without_class(run, &cluster.api, None)
+        if let Some(Failure { message, hint, .. }) =
+            unbound_claims::without_class(run, &cluster.api, None)
         {
             report::warn(None, &format!("{message}; {}", hint.unwrap_or_default()));
         }
 
         let mut summary = describe(&cluster, &members, &expiries);
-        let cni = health::recorded_network(&cluster);
-        let faults = health::judge(&cluster, &cni, &cluster.state.nodes, &subjects)?;
+        let cni = nodes::recorded_network(&cluster);
+        let faults = nodes::judge(&cluster, &cni, &cluster.state.nodes, &subjects)?;
         let mut problems = Vec::new();
         let mut fixes = IndexSet::new();
         for (subject, faults) in subjects.iter().zip(faults) {
@@ -115,7 +118,7 @@ fn expiries(cluster: &Cluster) -> Vec<Expiry> {
         return Vec::from_iter(Expiry::read(&cluster.master, &only.name));
     }
     let expiries = fleet::parallel_map(&masters, ALL_AT_ONCE, |node| {
-        match ssh_targets::reach(cluster, node) {
+        match node_hosts::reach(cluster, node) {
             (host, Ok(_)) => Expiry::read(&host, &node.name),
             (_, Err(_)) => None,
         }

@@ -6,7 +6,7 @@ use crate::config::{Cni, HostAddress, JoinString, Settings};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run};
 use crate::kube::token::Token;
-use crate::node::probe;
+use crate::node::facts::probe;
 use crate::report::Summary;
 use crate::spec::ClusterSpec;
 use argh::{ArgsInfo, FromArgs};

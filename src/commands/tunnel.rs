@@ -1,7 +1,7 @@
 //! `tunnel`: the API server on this machine's loopback, for an operator who has only ssh.
 
 use crate::cli::{Flags, Group, values};
-use crate::cluster::{Master, operator_kubeconfig};
+use crate::cluster::{Master, kubeconfig_files};
 use crate::config::HostAddress;
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run};
@@ -40,7 +40,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     Run::scope(config.despite_unfinished_work(), |run| {
         let Master { host, credentials } = Master::connect(run)?;
         run.list(std::slice::from_ref(&host), Listed::AsSource);
-        let name = operator_kubeconfig::cluster_name(run, &host)?;
+        let name = kubeconfig_files::cluster_name(run, &host)?;
         let (api_host, api_port) = credentials.endpoint();
         let target = HostAddress {
             user: None,
@@ -60,7 +60,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         let path = output
             .clone()
             .unwrap_or_else(|| scratch.path().join("kubeconfig"));
-        operator_kubeconfig::write(&path, &credentials.at(&server), &name)?;
+        kubeconfig_files::write(&path, &credentials.at(&server), &name)?;
         let shown = path.display().to_string();
         let advice = format!("in another shell, run: export KUBECONFIG={shown}");
         report::note(

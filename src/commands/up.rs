@@ -1,20 +1,21 @@
 //! `up`: the masters and the workers at once. Workers install and pull while the master initialises.
 
 use super::{setup_master, verify};
+use crate::addons::named_addons;
+use crate::addons::package::{self, Package};
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::addons::{self, Package};
-use crate::cluster::{
-    Cluster, JoinToken, Survey, images, join, moves, named_addons, operator_kubeconfig,
-    pod_network, ready, survey,
-};
+use crate::cluster::{Cluster, images, kubeconfig_files};
 use crate::config::resolve::{DEFAULT_NAME, Takes};
 use crate::config::{Cni, ImageName, NamedAddon};
 use crate::failure::{Failure, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Gate, Run};
 use crate::kube::NodeView;
+use crate::node::hooks;
 use crate::node::install::Installer;
-use crate::node::{hooks, reconfigure};
+use crate::node::kubeadm::reconfigure;
 use crate::report::{self, Summary};
+use crate::setup::{JoinToken, join, node_ready, pod_network, readdress};
+use crate::survey::{self, Survey};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 
@@ -56,7 +57,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     if args.merge_kubeconfig {
         // A file that cannot be merged into is better found before the build than after it.
         let name = config.settings.name.as_deref().unwrap_or(DEFAULT_NAME);
-        operator_kubeconfig::read(&operator_kubeconfig::own_file(name))?;
+        kubeconfig_files::read(&kubeconfig_files::own_file(name))?;
     }
     Run::scope(config, |run| {
         build_and_verify(run, flags.verify.verify, flags.verify.image.as_ref())
@@ -100,7 +101,7 @@ pub fn build_and_verify(
 
 fn build(run: &Run) -> Result<()> {
     // After a dry run's move the API server is still down, so there is nothing more to look at.
-    if run.config.options.readdress && moves::move_master(run)? && run.config.options.dry_run {
+    if run.config.options.readdress && readdress::move_master(run)? && run.config.options.dry_run {
         return Ok(());
     }
     let survey = survey::for_setup(run)?; // probes and checks; changes nothing
@@ -140,7 +141,7 @@ fn build(run: &Run) -> Result<()> {
             }
             let cluster = gate.wait()?;
             join::worker(cluster, &survey, &token, worker)?;
-            ready::bring_up(cluster, &survey, worker)
+            node_ready::bring_up(cluster, &survey, worker)
         })
     };
     let (masters, workers) = fleet::side_by_side(set_up_masters, set_up_workers);
@@ -148,9 +149,9 @@ fn build(run: &Run) -> Result<()> {
     masters.and(workers)?;
 
     let cluster = gate.wait()?;
-    moves::finish(cluster, &survey)?;
+    readdress::finish(cluster, &survey)?;
     setup_master::wait_for_dns_and_finish(cluster, &survey, network.as_ref())?;
-    operator_kubeconfig::after_build(cluster, &survey.spec.name)?;
+    kubeconfig_files::after_build(cluster, &survey.spec.name)?;
     run.on_master(survey.lead(), || {
         install_addons(cluster, &survey, &named, &addons)?;
         hooks::after_join(run, survey.lead())
@@ -181,7 +182,7 @@ fn install_addons(
     // The user's own may need a volume or an address. With `--cni none`, though, one of them may be the pod network.
     let install_own = || {
         own.iter()
-            .try_for_each(|package| addons::install(cluster, survey, package).map(drop))
+            .try_for_each(|package| package::install(cluster, survey, package).map(drop))
     };
     let own_go_first = survey.spec.cni == Cni::None;
     if own_go_first {

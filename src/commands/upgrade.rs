@@ -2,20 +2,25 @@
 
 use crate::artifacts::{Component, Release};
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::drain::{self, Drain};
-use crate::cluster::{Cluster, backup, control_plane, master, survey};
+use crate::cluster::{Cluster, master};
 use crate::config::resolve::Takes;
 use crate::config::{HookEvent, VersionRequest, files};
 use crate::failure::{Failure, Result};
 use crate::fleet::{Run, Turns};
 use crate::kube::NodeView;
 use crate::kube::etcd::Members;
-use crate::node::downloads::Downloads;
-use crate::node::{Marker, Node, checks, hooks, images, install, kubeadm, programs};
+use crate::maintain::backup;
+use crate::maintain::drain::{self, Drain};
+use crate::node::delivery::downloads::Downloads;
+use crate::node::delivery::images;
+use crate::node::install::{self, programs};
+use crate::node::{Marker, SurveyedHost, hooks, kubeadm};
 use crate::process::interrupt;
 use crate::remote::{Step, script};
 use crate::report::{self, Summary};
+use crate::setup::masters;
 use crate::spec::ClusterSpec;
+use crate::survey::{self, checks};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -129,12 +134,12 @@ fn upgrade(
     record_versions(cluster, spec)
 }
 
-fn has_begun(node: &Node) -> bool {
+fn has_begun(node: &SurveyedHost) -> bool {
     node.machine.facts.has_marker(Marker::Upgrading)
 }
 
 /// The Node as it was before this run.
-fn view(node: &Node) -> &NodeView {
+fn view(node: &SurveyedHost) -> &NodeView {
     node.machine
         .node
         .as_ref()
@@ -145,13 +150,13 @@ fn runs_version(node: &NodeView, spec: &ClusterSpec) -> bool {
     node.kubelet().as_ref() == Some(&spec.version)
 }
 
-fn has_work_left(spec: &ClusterSpec, node: &Node) -> bool {
+fn has_work_left(spec: &ClusterSpec, node: &SurveyedHost) -> bool {
     has_begun(node)
         || !runs_version(view(node), spec)
         || !programs::missing_releases(spec, &node.machine).is_empty()
 }
 
-fn require_healthy_etcd(cluster: &Cluster, nodes: &[Node]) -> Result<()> {
+fn require_healthy_etcd(cluster: &Cluster, nodes: &[SurveyedHost]) -> Result<()> {
     // A master that is half upgraded may be restarting its member.
     if nodes
         .iter()
@@ -176,10 +181,14 @@ fn require_healthy_etcd(cluster: &Cluster, nodes: &[Node]) -> Result<()> {
 }
 
 /// Does, on all nodes at once, everything that takes time and disturbs nothing.
-fn stage<'a>(run: &Run, spec: &ClusterSpec, nodes: &'a [Node]) -> Result<Vec<(&'a Node, Staged)>> {
+fn stage<'a>(
+    run: &Run,
+    spec: &ClusterSpec,
+    nodes: &'a [SurveyedHost],
+) -> Result<Vec<(&'a SurveyedHost, Staged)>> {
     let downloads = Downloads::for_nodes(spec, nodes);
     let staged = run.gather(nodes, run.config.options.parallel, |node| {
-        let Node { host, machine, .. } = node;
+        let SurveyedHost { host, machine, .. } = node;
         host.run_if(programs::packages(spec, machine))?;
         let releases = programs::missing_releases(spec, machine);
         let sums = downloads.deliver(spec, node, &releases)?;
@@ -196,7 +205,7 @@ fn stage<'a>(run: &Run, spec: &ClusterSpec, nodes: &'a [Node]) -> Result<Vec<(&'
 }
 
 /// The backup that matters is the one from before the first attempt, which a later attempt must not replace.
-fn needs_backup(cluster: &Cluster, spec: &ClusterSpec, nodes: &[Node]) -> bool {
+fn needs_backup(cluster: &Cluster, spec: &ClusterSpec, nodes: &[SurveyedHost]) -> bool {
     let state = &cluster.state;
     let is_half_done =
         state.version == spec.version && state.nodes.iter().any(|node| !runs_version(node, spec));
@@ -208,16 +217,16 @@ fn upgrade_node(
     cluster: &Cluster,
     spec: &ClusterSpec,
     args: &Args,
-    node: &Node,
+    node: &SurveyedHost,
     staged: &Staged,
     is_first: bool,
 ) -> Result<()> {
-    let Node { host, machine, .. } = node;
+    let SurveyedHost { host, machine, .. } = node;
     let was_cordoned = machine
         .facts
         .marker(Marker::Upgrading)
         .map_or(view(node).unschedulable, |was| was == "cordoned");
-    let begin = Step::changes("begin", script!("upgrade-begin"));
+    let begin = Step::changes("begin", script!("maintain/upgrade-begin"));
     interrupt::check()?;
     host.run(
         begin
@@ -259,19 +268,23 @@ fn upgrade_node(
     waits.ready(host, &machine.name, node.kubelet_started())?;
     waits.network_pods(host, &machine.name)?;
     if machine.is_master() {
-        control_plane::wait_until_working(cluster, host, &machine.name)?;
+        masters::wait_until_working(cluster, host, &machine.name)?;
         master::refresh_kubeconfig(host, &machine.facts)?;
     }
     if !was_cordoned && (!args.no_drain || view(node).unschedulable) {
         host.run_on(&cluster.master, drain::uncordon(&machine.name))?;
     }
     hooks::run(cluster.run, HookEvent::AfterUpgrade, node)?;
-    host.run(Step::changes("finish", script!("upgrade-finish")).housekeeping())?;
+    host.run(Step::changes("finish", script!("maintain/upgrade-finish")).housekeeping())?;
     host.announce("upgraded");
     Ok(())
 }
 
-fn install_staged(node: &Node, staged: &Staged, is_meant: fn(Component) -> bool) -> Result<()> {
+fn install_staged(
+    node: &SurveyedHost,
+    staged: &Staged,
+    is_meant: fn(Component) -> bool,
+) -> Result<()> {
     let meant = staged
         .iter()
         .filter(|(release, _)| is_meant(release.component));

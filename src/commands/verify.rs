@@ -2,12 +2,14 @@
 
 use crate::artifacts::bundle::Bundle;
 use crate::cli::{Flags, Group};
-use crate::cluster::{Cluster, images, ssh_targets, survey, test_pods, verify};
+use crate::cluster::{Cluster, images, node_hosts};
 use crate::config::{ImageName, Options};
 use crate::failure::{Diagnose, Failure, Result};
 use crate::fleet::{Listed, Run};
+use crate::health::{test_objects, test_pods};
 use crate::remote::Host;
 use crate::report::{self, Summary};
+use crate::survey;
 use argh::{ArgsInfo, FromArgs};
 use std::sync::Arc;
 
@@ -30,7 +32,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
 /// The test pods' image, which any bundle must hold.
 pub fn require_image(options: &Options, asked: Option<&ImageName>) -> Result<ImageName> {
-    let image = asked.cloned().unwrap_or_else(verify::default_image);
+    let image = asked.cloned().unwrap_or_else(test_objects::default_image);
     if let Some(bundle) = Bundle::of_run(options)?
         && !bundle.contents.images.contains_key(&image)
     {
@@ -78,7 +80,7 @@ fn ready_nodes(cluster: &Cluster) -> Result<Vec<Arc<Host>>> {
         .state
         .nodes
         .iter()
-        .map(|node| ssh_targets::stand_in(run, node))
+        .map(|node| node_hosts::stand_in(run, node))
         .collect();
     run.list(&hosts, Listed::ForVerdict);
     let nodes: Vec<_> = hosts.into_iter().zip(&cluster.state.nodes).collect();

@@ -1,11 +1,11 @@
 //! `wait-ready`: the wait alone, for the hosts named or else for every node.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::health::{self, Subject};
-use crate::cluster::{Cluster, ssh_targets};
+use crate::cluster::{Cluster, node_hosts};
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Listed, Run};
+use crate::health::nodes::{self, JudgedNode};
 use crate::kube::NodeView;
 use crate::remote::Host;
 use crate::report::Summary;
@@ -38,8 +38,8 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             wait_for_named_hosts(&cluster)?
         };
         let hosts = Vec::from_iter(subjects.iter().map(|subject| subject.host.clone()));
-        let cni = health::recorded_network(&cluster);
-        health::require(
+        let cni = nodes::recorded_network(&cluster);
+        nodes::require(
             &cluster,
             &cni,
             cluster.waits.nodes_now()?,
@@ -72,21 +72,21 @@ fn list_every_node<'a>(cluster: &'a Cluster) -> Result<Vec<(Arc<Host>, &'a NodeV
     if nodes.is_empty() {
         return Err(Failure::failed("the cluster has no nodes").hint("name the hosts to wait for"));
     }
-    let hosts = Vec::from_iter(nodes.iter().map(|node| ssh_targets::stand_in(run, node)));
+    let hosts = Vec::from_iter(nodes.iter().map(|node| node_hosts::stand_in(run, node)));
     run.list(&hosts, Listed::ForVerdict);
     Ok(hosts.into_iter().zip(nodes).collect())
 }
 
-fn wait_for_every_node(cluster: &Cluster) -> Result<Vec<Subject>> {
+fn wait_for_every_node(cluster: &Cluster) -> Result<Vec<JudgedNode>> {
     let nodes = list_every_node(cluster)?;
     let ready = cluster.run.gather(&nodes, ALL_AT_ONCE, |(host, node)| {
         wait(cluster, host, &node.name, None)?;
-        Ok(Subject::visit(cluster, host.clone(), node))
+        Ok(JudgedNode::visit(cluster, host.clone(), node))
     })?;
     Ok(ready.into_iter().map(|(_, subject)| subject).collect())
 }
 
-fn wait_for_named_hosts(cluster: &Cluster) -> Result<Vec<Subject>> {
+fn wait_for_named_hosts(cluster: &Cluster) -> Result<Vec<JudgedNode>> {
     let run = cluster.run;
     let hosts: Vec<_> = run
         .config
@@ -96,7 +96,7 @@ fn wait_for_named_hosts(cluster: &Cluster) -> Result<Vec<Subject>> {
         .collect();
     run.list(&hosts, Listed::ForVerdict);
     let ready = run.gather(&hosts, ALL_AT_ONCE, |host| {
-        let (name, facts) = ssh_targets::identify(host, &cluster.state);
+        let (name, facts) = node_hosts::identify(host, &cluster.state);
         host.set_node_name(&name);
         let kubelet_started = facts
             .as_ref()
@@ -105,7 +105,7 @@ fn wait_for_named_hosts(cluster: &Cluster) -> Result<Vec<Subject>> {
         wait(cluster, host, &name, kubelet_started)?;
         // Facts from before the wait may be out of date. If they show a fault, the judgement looks again.
         let login = facts.map(|facts| (host.clone(), facts));
-        Ok(Subject::as_recorded(cluster, host.clone(), &name, login))
+        Ok(JudgedNode::as_recorded(cluster, host.clone(), &name, login))
     })?;
     Ok(ready.into_iter().map(|(_, subject)| subject).collect())
 }

@@ -3,11 +3,11 @@
 mod addons;
 mod ceph;
 mod check;
+pub mod file_contents;
 pub mod files;
 mod hooks;
 mod host;
 mod image;
-pub mod inventory;
 mod join_string;
 mod kubeadm_file;
 mod kubeadm_overrides;

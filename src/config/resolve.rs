@@ -9,7 +9,7 @@
 //! What a cluster cannot change, its version and its ranges, comes from the cluster whatever was asked.
 //! The checks then refuse a run that asked for something else.
 
-use super::inventory::{Format, Inventory};
+use super::file_contents::{Format, Inventory};
 use super::{
     Cidr, Cni, Config, HostSpec, JoinString, KubeadmMaster, KubeadmOverrides, Masters, Settings,
     Version, VersionRequest,

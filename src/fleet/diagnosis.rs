@@ -77,7 +77,7 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 /// Returns `lines`: what the host's services say about their trouble.
 pub fn evidence() -> Step {
-    Step::reads("gather evidence", script!("evidence")).within(30)
+    Step::reads("gather evidence", script!("health/evidence")).within(30)
 }
 
 /// The failure with its cause named, from its step's output and if need be from the host's services.

@@ -29,13 +29,13 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Results {
+pub struct Outcomes {
     /// By the host's id, in the summary's order.
     entries: IndexMap<usize, Entry>,
     lists: usize,
 }
 
-impl Results {
+impl Outcomes {
     /// A host that is listed already keeps its place.
     pub fn list(&mut self, hosts: &[Arc<Host>], listed: Listed) {
         self.lists += 1;

@@ -4,7 +4,7 @@
 //! of all later work, and goes on with the others. A fan-out itself fails only on Ctrl-C.
 
 use super::diagnosis;
-use super::results::{Listed, Results};
+use super::results::{Listed, Outcomes};
 use super::threads::parallel_map;
 use super::turns::Turns;
 use crate::config::{Config, HostSpec, Masters};
@@ -47,7 +47,7 @@ pub struct Run {
     /// The configuration's masters, reordered once it is known which of them answers.
     chosen_masters: OnceLock<Masters>,
     permits: Permits,
-    results: Mutex<Results>,
+    results: Mutex<Outcomes>,
     overtaken: AtomicBool,
 }
 

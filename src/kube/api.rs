@@ -36,7 +36,7 @@ impl Api {
     }
 
     fn read_given(&self, arguments: &[&str], input: &str) -> Result<String> {
-        let step = Step::reads("ask the API server", script!("kubectl"))
+        let step = Step::reads("ask the API server", script!("kube/kubectl"))
             .text(
                 "IDENTITY",
                 if self.own_node.is_some() {
@@ -82,7 +82,7 @@ impl Api {
 
     /// The step for a kubectl call that changes the cluster. It must be safe to repeat.
     pub fn change_step(name: &str, arguments: &[&str], input: &str) -> Step {
-        let step = Step::changes(name, script!("kubectl"))
+        let step = Step::changes(name, script!("kube/kubectl"))
             .text("IDENTITY", "admin")
             .list("ARGUMENTS", arguments);
         step.text("INPUT", input)
@@ -158,7 +158,7 @@ impl Api {
 
     /// Whenever a pod changes, the kubelet probes it. This change undoes itself.
     pub fn hasten_probe(&self, pod: &PodView) -> Result<()> {
-        let step = Step::changes("ask for a probe", script!("hasten-probe")).housekeeping();
+        let step = Step::changes("ask for a probe", script!("kube/hasten-probe")).housekeeping();
         self.host
             .run(
                 step.text("NAMESPACE", &pod.namespace)
@@ -169,7 +169,7 @@ impl Api {
 
     /// The step that waits for a master's own API server. It fails early when the control plane cannot come up.
     pub fn wait_step(patience: Duration) -> Step {
-        Step::reads("wait for the API server", script!("await-api"))
+        Step::reads("wait for the API server", script!("kube/await-api"))
             .text("PATIENCE", patience.as_secs())
             .within(patience.as_secs() + 30)
             .involving_services()

@@ -25,8 +25,9 @@ pub struct Members(pub Vec<Member>);
 
 impl Members {
     pub fn read(master: &Host) -> Result<Members> {
-        let found = master
-            .run(Step::reads("ask etcd", script!("etcd-members")).using(script!("components")))?;
+        let found = master.run(
+            Step::reads("ask etcd", script!("kube/etcd-members")).using(script!("kube/components")),
+        )?;
         let json = |key: &str| serde_json::from_str::<Value>(found.text(key)).unwrap_or_default();
         Ok(Members::of(&json("members"), &json("health")))
     }
@@ -92,15 +93,16 @@ impl Members {
             return Err(Failure::refused(message)
                 .hint(format!("first bring back or remove: {}", down.join(" "))));
         }
-        let step = Step::changes("remove its etcd member", script!("etcd-remove"))
-            .using(script!("components"));
+        let step = Step::changes("remove its etcd member", script!("kube/etcd-remove"))
+            .using(script!("kube/components"));
         Ok(Some(step.text("MEMBER", leaver.id)))
     }
 }
 
 /// The step that frees the space of etcd's history, and lifts the alarm NOSPACE.
 pub fn compact() -> Step {
-    Step::changes("free etcd's space", script!("etcd-compact")).using(script!("components"))
+    Step::changes("free etcd's space", script!("kube/etcd-compact"))
+        .using(script!("kube/components"))
 }
 
 #[cfg(test)]

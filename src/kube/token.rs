@@ -75,5 +75,5 @@ impl Token {
 pub const LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 fn step(name: &str) -> Step {
-    Step::changes(name, script!("token")).housekeeping()
+    Step::changes(name, script!("kube/token")).housekeeping()
 }

@@ -70,7 +70,7 @@ impl<T: Clone> Watch<T> {
     }
 
     fn step(&self, from: &str, seen: usize) -> Step {
-        let step = Step::reads("ask the API server", script!("watch")).text("KEY", &self.key);
+        let step = Step::reads("ask the API server", script!("kube/watch")).text("KEY", &self.key);
         step.text("FROM", from)
             .text("SEEN", seen)
             .text("LIFETIME", self.lifetime.as_secs())

@@ -130,16 +130,16 @@ fn valid_name(text: &str) -> Result<NodeName, String> {
 }
 
 /// A surveyed host, with its connection.
-pub struct Node {
+pub struct SurveyedHost {
     pub host: Arc<Host>,
     pub machine: Machine,
     kubelet_started: Mutex<Option<SystemTime>>,
 }
 
-impl Node {
-    pub fn new(host: Arc<Host>, machine: Machine) -> Node {
+impl SurveyedHost {
+    pub fn new(host: Arc<Host>, machine: Machine) -> SurveyedHost {
         host.set_node_name(&machine.name);
-        Node {
+        SurveyedHost {
             kubelet_started: Mutex::new(machine.facts.kubelet_started),
             host,
             machine,
@@ -156,7 +156,7 @@ impl Node {
     }
 }
 
-impl OnHost for Node {
+impl OnHost for SurveyedHost {
     fn host(&self) -> &Arc<Host> {
         &self.host
     }

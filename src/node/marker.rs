@@ -105,7 +105,7 @@ impl Marker {
 
     /// The step that writes it, which no summary lists.
     pub fn set(self, step_name: &str, text: &str) -> Step {
-        let step = Step::changes(step_name, script!("set-marker"));
+        let step = Step::changes(step_name, script!("session/set-marker"));
         step.text("MARKER", self.file_name())
             .text("TEXT", text)
             .housekeeping()
@@ -113,7 +113,7 @@ impl Marker {
 
     /// The step that removes it.
     pub fn clear(self, step_name: &str) -> Step {
-        Step::changes(step_name, script!("clear-marker")).text("MARKER", self.file_name())
+        Step::changes(step_name, script!("session/clear-marker")).text("MARKER", self.file_name())
     }
 
     pub fn path(self) -> String {

@@ -28,7 +28,7 @@ impl RebootMarker {
 }
 
 pub fn step() -> Step {
-    Step::changes("reboot", script!("reboot"))
+    Step::changes("reboot", script!("maintain/reboot"))
 }
 
 pub fn end() -> Step {

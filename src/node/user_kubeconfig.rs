@@ -58,7 +58,7 @@ fn current(facts: &Facts) -> Result<Value> {
 fn write(facts: &Facts, action: &str, config: &Value) -> Step {
     let step = Step::changes(
         format!("{action} {}", path(facts)),
-        script!("user-kubeconfig"),
+        script!("node/user-kubeconfig"),
     );
     step.text("TARGET", path(facts))
         .text("TEXT", yaml::to_text(config))

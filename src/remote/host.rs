@@ -1,7 +1,7 @@
 //! A host during a run: its connection, and the runner of its steps. A dry run differs from a real one here.
 
 use super::access::Access;
-use super::session::{Login, Reply, Session};
+use super::session::{Reply, Session, SshLogin};
 use super::ssh::Route;
 use super::step::{Effect, Results, Step};
 use super::{Link, connect, script};
@@ -26,7 +26,7 @@ pub struct Host {
     named: bool,
     route: OnceLock<Result<Route>>,
     session: Mutex<Option<Session>>,
-    login: OnceLock<Login>,
+    login: OnceLock<SshLogin>,
     sessions_opened: AtomicUsize,
     link: OnceLock<Link>,
     node_name: Mutex<Option<String>>,
@@ -162,7 +162,7 @@ impl Host {
     /// Makes the session's `$INCOMING`, and returns its path.
     pub fn make_room(&self) -> Result<String> {
         Ok(self
-            .run(Step::reads("make room", script!("make-room")))?
+            .run(Step::reads("make room", script!("session/make-room")))?
             .text("folder")
             .to_owned())
     }

@@ -21,7 +21,7 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 const CANCEL_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Debug, Default)]
-pub struct Login {
+pub struct SshLogin {
     pub user: String,
     /// The host's own end of the ssh connection.
     pub server_address: Option<String>,
@@ -42,14 +42,14 @@ pub struct Session {
     idle: bool,
     /// Set while a step runs. At other times the host may be reading a password or a file.
     last_heartbeat: Option<Instant>,
-    pub login: Login,
+    pub login: SshLogin,
 }
 
 impl Session {
     /// Starts the login script and waits for its first frame. On failure, the evidence is what ssh printed.
     pub fn greet(label: &str, child: Child) -> Result<Session> {
         let mark = format!("@@{}", process::random_text(20));
-        let script = wire::whole(&format!("MARK={mark}\n{}", script!("login")));
+        let script = wire::whole(&format!("MARK={mark}\n{}", script!("session/login")));
         let mut session = Session {
             label: label.to_owned(),
             child,
@@ -57,13 +57,13 @@ impl Session {
             tail: VecDeque::new(),
             idle: false,
             last_heartbeat: None,
-            login: Login::default(),
+            login: SshLogin::default(),
         };
         // If ssh has ended already, its reason is still there to be read.
         let _ = session.child.send(script.as_bytes());
         let (_, text) = session.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
         let words: Vec<&str> = text.split(' ').collect();
-        session.login = Login {
+        session.login = SshLogin {
             user: words[0].to_owned(),
             server_address: words.get(3).map(|word| word.to_string()),
         };
@@ -103,7 +103,7 @@ impl Session {
         let mark = &self.decoder.mark;
         let user = wire::quote(&user)?;
         let holder = wire::quote(&access.holder)?;
-        let library = [script!("session"), script!("library")].concat();
+        let library = [script!("session/session"), script!("session/library")].concat();
         let script = wire::whole(&format!(
             "MARK={mark} LOGIN_USER={user} HOLDER={holder}\n{library}"
         ));

@@ -166,7 +166,7 @@ impl Step {
     /// Files for the script's `write_files`, and for a dry run's diff.
     pub fn files(self, files: Vec<FileChange>) -> Step {
         let step = self
-            .using(script!("files"))
+            .using(script!("session/files"))
             .list("FILE_PATHS", files.iter().map(|file| &file.path))
             .list(
                 "FILE_TEXTS",

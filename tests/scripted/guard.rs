@@ -112,7 +112,7 @@ fn the_stand_ins_give_no_shell_on_this_machine() {
     let transport = super::transport::Transport::start(Default::default());
     let shell = xshell::Shell::new().unwrap();
     let root = crate::support::ROOT;
-    let output = xshell::cmd!(shell, "/bin/sh {root}/scripts/remote/login.sh")
+    let output = xshell::cmd!(shell, "/bin/sh {root}/scripts/remote/session/login.sh")
         .env_clear()
         .env("MARK", "@@mark")
         .env("PATH", format!("{root}/tests/scripted/bin"))

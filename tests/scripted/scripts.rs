@@ -1,7 +1,7 @@
 //! Holds a step to its scripts: each is a file of scripts/remote, and together they declare exactly its inputs.
 
 use super::step::{Input, Step};
-use crate::support::ROOT;
+use crate::support::{HOST_SCRIPTS, ROOT};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -20,14 +20,8 @@ const OF_NO_STEP: [&str; 4] = ["login.sh", "session.sh", "library.sh", "routes.s
 
 /// The text of each script that a step may hold, by its file's name.
 static SCRIPTS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
-    let mut scripts = BTreeMap::new();
-    for file in std::fs::read_dir(format!("{ROOT}/scripts/remote")).unwrap() {
-        let file = file.unwrap();
-        let name = file.file_name().into_string().unwrap();
-        if !OF_NO_STEP.contains(&name.as_str()) {
-            scripts.insert(name, std::fs::read_to_string(file.path()).unwrap());
-        }
-    }
+    let mut scripts = HOST_SCRIPTS.clone();
+    scripts.retain(|name, _| !OF_NO_STEP.contains(&name.as_str()));
     scripts
 });
 

@@ -15,6 +15,10 @@ pub use run::Run;
 pub use saved::{CLUSTER, Saved};
 pub use strike::{Fault, strike};
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_k8s-cluster");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -39,3 +43,29 @@ pub fn not_run(what: &str) {
     )
     .unwrap();
 }
+
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
+}
+
+/// The text of each script in scripts/remote, by its file's name, which is unique across the folders.
+pub static HOST_SCRIPTS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
+    let mut scripts = BTreeMap::new();
+    for path in files_under(&Path::new(ROOT).join("scripts/remote")) {
+        let name = path.file_name().unwrap().to_str().unwrap().to_owned();
+        let namesake = scripts.insert(name, std::fs::read_to_string(&path).unwrap());
+        assert!(namesake.is_none(), "{path:?} has a namesake");
+    }
+    scripts
+});

@@ -1,0 +1,259 @@
+//! The nodes that are to hold Ceph's data: found, checked, and given their ports.
+
+use super::manifests;
+use crate::cluster::{Cluster, node_hosts};
+use crate::config::{Ceph, Check, Device, HostSpec};
+use crate::failure::{Failure, Kind, Result};
+use crate::fleet::{self, Listed, OnHost, QUICK_WORK};
+use crate::kube::{Api, NodeView, array, text};
+use crate::node::install::firewall;
+use crate::node::{Facts, paths};
+use crate::process::interrupt;
+use crate::remote::{Results, Step};
+use crate::report;
+use crate::spec::ClusterSpec;
+use crate::survey::admission;
+use crate::survey::checks::{Finding, disks};
+use serde_json::Value;
+use std::net::Ipv4Addr;
+
+const PURGE_ITS_OSDS: &str = "Ceph counts its OSDs as down until each is purged, with: kubectl rook-ceph rook purge-osd ID --force";
+
+pub struct StorageNodes {
+    /// Their hostname labels, by which Rook knows them.
+    pub labels: Vec<String>,
+    /// One for each node, up to three. A node that leaves never lowers it.
+    pub copies: usize,
+    pub have_loop_devices: bool,
+}
+
+struct Examined<'a> {
+    node: &'a NodeView,
+    facts: Facts,
+    disks: Results,
+}
+
+/// Refuses unless every named node and disk is fit for Ceph. Then it asks, and opens Ceph's ports.
+pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<StorageNodes> {
+    let run = cluster.run;
+    let existing = own_ceph_cluster(&cluster.api)?;
+    let mut claimed = existing.as_ref().map(manifests::disks_of);
+    let mut departed = Vec::new();
+    if let Some(claimed) = &mut claimed {
+        departed = departed_nodes(cluster, claimed);
+        claimed.retain(|(node, _)| !departed.contains(node));
+    }
+    let mut nodes: Vec<&NodeView> = Vec::new();
+    for found in fleet::parallel_map(&run.config.hosts, QUICK_WORK, |host| {
+        find(cluster, host, &departed)
+    }) {
+        nodes.extend(found?);
+    }
+    if nodes.is_empty() {
+        return Err(Failure::refused(
+            "every node that was named has left the cluster; nothing was changed",
+        )
+        .hint("name the nodes that are to hold Ceph's data"));
+    }
+    nodes.sort_by_key(|node| &node.name);
+    nodes.dedup_by_key(|node| &node.name);
+    let labels: Vec<String> = nodes.iter().map(|node| label_of(node)).collect();
+    for (node, device) in claimed.iter().flatten() {
+        if !labels.contains(node) || !wanted.devices.contains(device) {
+            let message = format!(
+                "Ceph already uses {device} on {node}, which was not named; nothing was changed"
+            );
+            return Err(Failure::refused(message)
+                .hint("name that disk too: this command adds disks, and never takes one away"));
+        }
+    }
+
+    for node in &departed {
+        let warning = format!("{node} has left the cluster, and is skipped; {PURGE_ITS_OSDS}");
+        report::warn(None, &warning);
+    }
+
+    let visits = node_hosts::reach_all(cluster, &nodes, QUICK_WORK, Listed::ForChange);
+    let hosts: Vec<_> = visits.iter().map(|(host, _)| host.clone()).collect();
+    let visits: Vec<_> = visits.into_iter().zip(nodes).collect();
+    let examined = run.gather(&visits, QUICK_WORK, |((host, facts), node)| {
+        let refusal = |failure: Failure| failure.with_kind(Kind::Refused);
+        Ok(Examined {
+            node,
+            facts: facts.clone().map_err(refusal)?,
+            disks: host.run(disks::look(wanted)).map_err(refusal)?,
+        })
+    })?;
+    let mut findings = Vec::new();
+    for (visit, Examined { node, facts, disks }) in &examined {
+        let label = &visit.host().label;
+        let claimed_here = claimed.as_ref().map(|all| devices_on(all, node));
+        findings.extend(disks::node(
+            label,
+            wanted,
+            facts,
+            disks,
+            claimed_here.as_deref(),
+        ));
+        if !node.ready {
+            let message = format!("it is not Ready: {}", node.why_not_ready());
+            findings.push(Finding::refusal(
+                label,
+                Check::Health,
+                message,
+                "fix it first",
+            ));
+        }
+    }
+    admission::admit(run, &hosts, hosts.len(), &findings)?;
+
+    let has_new_disks =
+        claimed.map(|disks| disks.len()) != Some(labels.len() * wanted.devices.len());
+    if has_new_disks && report::is_interactive() {
+        let devices: Vec<String> = wanted.devices.iter().map(Device::to_string).collect();
+        run.confirm(&format!(
+            "Give {} on {} to Ceph?",
+            devices.join(", "),
+            labels.join(", ")
+        ))?;
+    }
+    let ports = manifests::PORTS.map(Into::into);
+    run.each(
+        &examined,
+        QUICK_WORK,
+        |(visit, Examined { node, facts, .. })| {
+            let open =
+                firewall::open_ports(spec, facts, node.address, &ports, paths::CEPH_FIREWALL);
+            visit.host().run_if(open)?;
+            if let Some(step) = monitor_address(node, facts, wanted) {
+                visit.host().run_on(&cluster.master, step)?;
+            }
+            Ok(())
+        },
+    )?;
+    if run.any_has_failed(&hosts) {
+        return Err(Failure::failed("not every node has Ceph's ports open"));
+    }
+    let former_copies = existing.as_ref().map_or(0, manifests::copies_of);
+    Ok(StorageNodes {
+        copies: labels.len().min(manifests::COPIES).max(former_copies),
+        labels,
+        have_loop_devices: examined.iter().any(|(_, node)| node.disks.has("loop")),
+    })
+}
+
+/// A monitor listens on its node's own address, whatever the public network is, unless the Node names another.
+fn monitor_address(node: &NodeView, facts: &Facts, wanted: &Ceph) -> Option<Step> {
+    let is_public = |address: &Ipv4Addr| wanted.public_net.0.contains(address);
+    if node.address.as_ref().is_some_and(is_public) {
+        return None;
+    }
+    let address = facts
+        .addresses
+        .iter()
+        .map(|own| own.network.addr())
+        .find(is_public)?;
+    if node.annotations[manifests::MONITOR_ADDRESS] == address.to_string() {
+        return None;
+    }
+    let annotation = format!("{}={address}", manifests::MONITOR_ADDRESS);
+    let arguments = ["annotate", "node", &node.name, "--overwrite", &annotation];
+    Some(Api::change_step(
+        "name its monitor's address",
+        &arguments,
+        "",
+    ))
+}
+
+fn devices_on(claimed: &[(String, Device)], node: &NodeView) -> Vec<Device> {
+    let own = claimed.iter().filter(|(label, _)| *label == label_of(node));
+    own.map(|(_, device)| device.clone()).collect()
+}
+
+/// The nodes that Ceph was given and that the cluster no longer has.
+fn departed_nodes(cluster: &Cluster, claimed: &[(String, Device)]) -> Vec<String> {
+    let present: Vec<String> = cluster.state.nodes.iter().map(label_of).collect();
+    let mut departed: Vec<String> = claimed.iter().map(|(node, _)| node.clone()).collect();
+    departed.retain(|node| !present.contains(node));
+    departed.dedup();
+    departed
+}
+
+/// `None` for a host that is among the `departed`.
+fn find<'a>(
+    cluster: &'a Cluster,
+    spec: &HostSpec,
+    departed: &[String],
+) -> Result<Option<&'a NodeView>> {
+    let run = cluster.run;
+    let host = run
+        .connected_host(spec)
+        .unwrap_or_else(|| run.doubtful_host(spec.clone()));
+    let (name, _) = node_hosts::identify(&host, &cluster.state);
+    interrupt::check()?;
+    if departed.contains(&name) {
+        return Ok(None);
+    }
+    cluster.state.node(&name).map(Some).ok_or_else(|| {
+        Failure::refused(format!(
+            "{} is not a node of this cluster; nothing was changed",
+            spec.label()
+        ))
+        .hint("add it first, with setup-workers")
+    })
+}
+
+fn label_of(node: &NodeView) -> String {
+    node.labels["kubernetes.io/hostname"]
+        .as_str()
+        .unwrap_or(&node.name)
+        .to_owned()
+}
+
+/// Warns of each of these nodes, which are about to leave, that holds Ceph's data.
+pub fn warn_of_leaving(api: &Api, leaving: &[&NodeView]) -> Result<()> {
+    let claimed: Vec<_> = ceph_clusters(api)?
+        .iter()
+        .flat_map(manifests::disks_of)
+        .collect();
+    for node in leaving {
+        let devices: Vec<String> = devices_on(&claimed, node)
+            .iter()
+            .map(Device::to_string)
+            .collect();
+        if !devices.is_empty() {
+            let warning = format!(
+                "it holds Ceph's data on {}, and any data without a copy on another node will be lost; {PURGE_ITS_OSDS}",
+                devices.join(", ")
+            );
+            report::warn(Some(&node.name), &warning);
+        }
+    }
+    Ok(())
+}
+
+fn ceph_clusters(api: &Api) -> Result<Vec<Value>> {
+    let kind = "cephclusters.ceph.rook.io";
+    let definition = api.read(&["get", "crd", kind, "--ignore-not-found", "-o", "name"])?;
+    if definition.is_empty() {
+        return Ok(Vec::new());
+    }
+    let clusters = api.get(&[kind, "--all-namespaces"])?;
+    Ok(array(&clusters["items"]).cloned().collect())
+}
+
+/// `None` if there is no Ceph cluster yet. One that this tool did not make is refused.
+fn own_ceph_cluster(api: &Api) -> Result<Option<Value>> {
+    let clusters = ceph_clusters(api)?;
+    for metadata in clusters.iter().map(|cluster| &cluster["metadata"]) {
+        if metadata["labels"][manifests::MANAGED_BY] != "k8s-cluster" {
+            let message = format!(
+                "the CephCluster {}/{} was not made by k8s-cluster; nothing was changed",
+                text(&metadata["namespace"]),
+                text(&metadata["name"])
+            );
+            return Err(Failure::refused(message).hint("manage it with the tool that made it"));
+        }
+    }
+    Ok(clusters.into_iter().next())
+}

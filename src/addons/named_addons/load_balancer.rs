@@ -1,0 +1,208 @@
+//! `load-balancer`: MetalLB on layer 2, where one node answers for each Service's address.
+
+use super::parts;
+use super::proof::{self, Proof};
+use crate::addons::package::{self, Package};
+use crate::cluster::wait::workloads;
+use crate::cluster::{Cluster, node_hosts};
+use crate::config::AddressRange;
+use crate::failure::{Failure, Result};
+use crate::fleet::{self, QUICK_WORK};
+use crate::kube::{Api, Verdict, array, objects, text};
+use crate::node::install::firewall;
+use crate::report;
+use crate::spec::ClusterSpec;
+use crate::survey::Survey;
+use crate::survey::checks::addons::find_taken;
+use serde_json::{Value, json};
+use std::net::Ipv4Addr;
+
+const NAMESPACE: &str = "metallb-system";
+const POOL: &str = "k8s-cluster";
+
+pub fn fetch(spec: &ClusterSpec) -> Result<Package> {
+    let location = format!(
+        "raw.githubusercontent.com/metallb/metallb/v{}/config/manifests/metallb-native.yaml",
+        spec.defaults.addons.metallb
+    );
+    // kubeadm labels every master as unfit for load balancers, which would leave a cluster of masters with none.
+    parts::fetch_manifest(spec, "MetalLB", location, |objects| {
+        parts::add_argument(objects, "DaemonSet", "speaker", "--ignore-exclude-lb")
+    })
+}
+
+pub fn install(
+    cluster: &Cluster,
+    survey: &Survey,
+    package: &Package,
+    range: AddressRange,
+) -> Result<()> {
+    open_ports_of_other_nodes(cluster, survey)?;
+    package::install(cluster, survey, package)?;
+    let pool = pool(range);
+    // The webhook that judges a pool answers only some seconds after its pod is ready.
+    workloads::until(cluster, "MetalLB's webhook", || {
+        match cluster.api.rehearse(&objects::list(&pool)) {
+            Err(failure) if failure.last_line().contains("denied the request") => {
+                let refusal =
+                    Failure::failed("MetalLB refuses the range").evidence(failure.evidence);
+                Ok(Verdict::Hopeless(
+                    refusal.hint("choose a range that none of its other pools has"),
+                ))
+            }
+            answer => answer.map(Verdict::Done),
+        }
+    })?;
+    package::apply(
+        cluster,
+        survey,
+        &Package::of_objects("the load balancer's range", pool),
+    )?;
+    prove(cluster, survey, range)
+}
+
+/// The hosts that this run names have had theirs opened by their installs.
+fn open_ports_of_other_nodes(cluster: &Cluster, survey: &Survey) -> Result<()> {
+    let mut others = Vec::from_iter(&cluster.state.nodes);
+    others.retain(|node| !survey.has_node(&node.name));
+    let opened = fleet::parallel_map(&others, QUICK_WORK, |node| {
+        let (host, facts) = node_hosts::reach(cluster, node);
+        let step = match facts {
+            Ok(facts) => firewall::load_balancer_ports(&survey.spec, &facts, node.address),
+            Err(failure) => {
+                let warning = format!(
+                    "{}; if it has a firewall, open TCP and UDP port 7946 there",
+                    failure.message
+                );
+                report::warn(Some(&node.name), &warning);
+                None
+            }
+        };
+        if step.is_some() {
+            cluster
+                .run
+                .list(std::slice::from_ref(&host), fleet::Listed::ForChange);
+            return cluster.run.on_host(&host, || host.run_if(step).map(drop));
+        }
+        Ok(())
+    });
+    opened.into_iter().collect()
+}
+
+fn pool(range: AddressRange) -> Vec<Value> {
+    let object = |kind: &str, spec: Value| {
+        let metadata = json!({"name": POOL, "namespace": NAMESPACE});
+        json!({"apiVersion": "metallb.io/v1beta1", "kind": kind, "metadata": metadata, "spec": spec})
+    };
+    vec![
+        object(
+            "IPAddressPool",
+            json!({"addresses": [range], "avoidBuggyIPs": true}),
+        ),
+        object("L2Advertisement", json!({"ipAddressPools": [POOL]})),
+    ]
+}
+
+fn prove(cluster: &Cluster, survey: &Survey, range: AddressRange) -> Result<()> {
+    let Some(proof) = Proof::begin(cluster) else {
+        return Ok(());
+    };
+    proof.start(json!({"emptyDir": {}}), vec![proof.service("LoadBalancer")])?;
+    let with_warning = |failure: Failure| failure.evidence(proof.latest_warning());
+    let Some(address) = await_address(cluster, &proof, range).map_err(with_warning)? else {
+        let warning = format!(
+            "every address of {range} is taken, so the load balancer was not tested, and a new Service will get no address"
+        );
+        report::warn(None, &warning);
+        return Ok(());
+    };
+    await_announcement(cluster, survey, &proof, address)?;
+    proof.await_page(address, 80)?;
+
+    // Deleting the namespace would free the address only after the ingress has asked for one.
+    let delete = [
+        "delete",
+        "service",
+        proof::NAME,
+        "-n",
+        &proof.namespace,
+        "--ignore-not-found",
+    ];
+    cluster
+        .master
+        .run(Api::change_step("delete the test Service", &delete, "").housekeeping())?;
+    cluster.master.announce(&format!(
+        "the load balancer works: Services get addresses from {range}"
+    ));
+    Ok(())
+}
+
+/// The address that a Service has been given, if any.
+pub fn address_of(service: &Value) -> Option<Ipv4Addr> {
+    service["status"]["loadBalancer"]["ingress"][0]["ip"]
+        .as_str()?
+        .parse()
+        .ok()
+}
+
+/// `None` if other Services hold the whole range.
+fn await_address(
+    cluster: &Cluster,
+    proof: &Proof,
+    range: AddressRange,
+) -> Result<Option<Ipv4Addr>> {
+    let mut address = None;
+    workloads::until(cluster, "an address", || {
+        let services = cluster.api.get(&["services", "--all-namespaces"])?;
+        let all = || array(&services["items"]);
+        let own = all().find(|service| service["metadata"]["namespace"] == proof.namespace);
+        address = own.and_then(address_of);
+        let taken = Vec::from_iter(all().filter_map(address_of));
+        if address.is_some() || range.addresses().all(|one| taken.contains(&one)) {
+            return Ok(Verdict::Done(()));
+        }
+        Ok(Verdict::NotYet(
+            "the test Service has no address yet".into(),
+        ))
+    })?;
+    Ok(address)
+}
+
+/// kube-proxy leads a node's own requests to the pod in any case. Other machines need some node to answer ARP.
+fn await_announcement(
+    cluster: &Cluster,
+    survey: &Survey,
+    proof: &Proof,
+    address: Ipv4Addr,
+) -> Result<()> {
+    let lead = &survey.lead().machine;
+    let mut subnets = lead.facts.addresses.iter();
+    let is_on_its_link = subnets.any(|own| own.network.contains(&address));
+    workloads::until(cluster, &format!("a node to answer for {address}"), || {
+        let statuses = cluster
+            .api
+            .get(&["servicel2statuses.metallb.io", "-n", NAMESPACE])?;
+        let mut statuses = array(&statuses["items"]).map(|item| &item["status"]);
+        let Some(own) = statuses.find(|status| status["serviceNamespace"] == proof.namespace)
+        else {
+            return Ok(Verdict::NotYet(
+                "no MetalLB speaker announces it yet".into(),
+            ));
+        };
+        let node = text(&own["node"]);
+        // A host does not hear its own answers.
+        if node == *lead.name
+            || !is_on_its_link
+            || !cluster
+                .master
+                .run(find_taken(&[address]))?
+                .text("taken")
+                .is_empty()
+        {
+            return Ok(Verdict::Done(()));
+        }
+        Ok(Verdict::NotYet(format!(
+            "the ARP answers of {node} do not arrive; the network must let a host answer for further addresses"
+        )))
+    })
+}

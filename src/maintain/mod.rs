@@ -1,0 +1,6 @@
+//! The later life of a cluster: upgrades, reboots, backups, certificates and removing nodes.
+
+pub mod backup;
+pub mod drain;
+pub mod orphans;
+pub mod reboot;

@@ -1,0 +1,144 @@
+//! containerd's configuration, its unit and its proxy.
+
+use super::services::unit_word;
+use super::{programs, proxy, registries};
+use crate::artifacts::Component;
+use crate::config::{Version, pattern};
+use crate::node::Machine;
+use crate::node::paths::{self, CRI_SOCKET, HEADER};
+use crate::remote::{FileChange, Service};
+use crate::spec::ClusterSpec;
+
+/// The files that differ from what they should be.
+pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
+    let facts = &machine.facts;
+    let change = |path, text| facts.change(path, text, Some(Service::Containerd));
+    let program = programs::planned(spec, machine, Component::Containerd);
+    let version = program
+        .as_ref()
+        .and_then(|program| program.version.as_ref());
+    let foreign_path = program
+        .as_ref()
+        .and_then(|program| program.foreign_path.as_deref());
+    let mut files = Vec::new();
+
+    if let Some(mut file) = change(
+        paths::CONTAINERD_CONFIG,
+        Some(config(spec, machine, version)),
+    ) {
+        if !registries::logins(spec, facts).is_empty() {
+            file.mode = "600";
+        }
+        files.push(file);
+    }
+    // A containerd that came with the host keeps its own unit.
+    if foreign_path.is_none() || !facts.unit(Service::Containerd).exists {
+        let unit = unit(foreign_path.unwrap_or("/usr/local/bin/containerd"));
+        files.extend(change(paths::CONTAINERD_UNIT, Some(unit)));
+    }
+    if let Some(file) = change(paths::CONTAINERD_PROXY, proxy_drop_in(spec, machine)) {
+        // The proxy's URL may hold a password.
+        files.push(FileChange {
+            mode: "600",
+            ..file
+        });
+    }
+    files.extend(registries::files(spec, facts));
+
+    let has_crictl = programs::planned(spec, machine, Component::Crictl).is_some();
+    if has_crictl && facts.file(paths::CRICTL).is_none() {
+        let config = format!("runtime-endpoint: {CRI_SOCKET}");
+        files.extend(facts.change(paths::CRICTL, Some(config), None));
+    }
+    files
+}
+
+fn proxy_drop_in(spec: &ClusterSpec, machine: &Machine) -> Option<String> {
+    let url = proxy::url(spec, &machine.facts)?.reveal();
+    let variables = [
+        format!("HTTP_PROXY={url}"),
+        format!("HTTPS_PROXY={url}"),
+        format!("NO_PROXY={}", proxy::exceptions(spec, &machine.facts)),
+    ];
+    let words = variables.map(|variable| unit_word(&variable));
+    Some(format!(
+        "{HEADER}[Service]\nEnvironment={}",
+        words.join(" ")
+    ))
+}
+
+/// config.toml, in the format of this version of containerd.
+fn config(spec: &ClusterSpec, machine: &Machine, version: Option<&Version>) -> String {
+    let at_least = |major, minor| version.is_none_or(|version| version.at_least(major, minor));
+    let pause = serde_json::Value::from(spec.image("pause", &spec.defaults.pause));
+    // Where the host keeps its images is not ours to move.
+    let root = machine
+        .facts
+        .in_file(paths::CONTAINERD_CONFIG, pattern!(r"(?m)^(root *= *.+)$"));
+    let root = root.map_or_else(String::new, |line| format!("{line}\n"));
+    let (format, runtime, images) = if at_least(2, 0) {
+        (
+            3,
+            "io.containerd.cri.v1.runtime",
+            "io.containerd.cri.v1.images",
+        )
+    } else {
+        (2, "io.containerd.grpc.v1.cri", "io.containerd.grpc.v1.cri")
+    };
+    let sandbox = match format {
+        3 => format!("\n[plugins.\"{images}\".pinned_images]\n  sandbox = {pause}"),
+        _ => format!("  sandbox_image = {pause}"),
+    };
+    let plugins = if at_least(2, 1) {
+        r#"bin_dirs = ["/opt/cni/bin"]"#
+    } else {
+        r#"bin_dir = "/opt/cni/bin""#
+    };
+    let logins = registries::login_section(spec, &machine.facts, images);
+    let restrict_oom = !machine.facts.can_lower_oom_scores;
+    format!(
+        r#"{HEADER}version = {format}
+{root}imports = ["/etc/containerd/conf.d/*.toml"]
+
+[plugins."{runtime}"]
+  restrict_oom_score_adj = {restrict_oom}
+{sandbox}
+
+[plugins."{images}".registry]
+  config_path = "/etc/containerd/certs.d"
+
+[plugins."{runtime}".cni]
+  {plugins}
+  conf_dir = "/etc/cni/net.d"
+
+[plugins."{runtime}".containerd.runtimes.runc]
+  runtime_type = "io.containerd.runc.v2"
+
+[plugins."{runtime}".containerd.runtimes.runc.options]
+  SystemdCgroup = true{logins}"#
+    )
+}
+
+fn unit(program: &str) -> String {
+    format!(
+        "{HEADER}[Unit]
+Description=containerd, the runtime for Kubernetes' containers
+After=network.target local-fs.target
+
+[Service]
+Type=notify
+ExecStart={program}
+Restart=always
+RestartSec=5
+# Containers live on through a restart, in cgroups that containerd manages.
+KillMode=process
+Delegate=yes
+OOMScoreAdjust=-999
+TasksMax=infinity
+LimitNPROC=infinity
+LimitCORE=infinity
+
+[Install]
+WantedBy=multi-user.target"
+    )
+}

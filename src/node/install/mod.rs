@@ -1,0 +1,142 @@
+//! Everything that happens on a host before kubeadm runs.
+
+pub mod bridge;
+pub mod containerd;
+pub mod firewall;
+pub mod kernel;
+pub mod kubelet;
+pub mod programs;
+pub mod proxy;
+pub mod registries;
+pub mod service_route;
+pub mod services;
+pub mod vip;
+
+use super::delivery::downloads::Downloads;
+use super::delivery::images::{self, NetworkImages};
+use super::delivery::user_files::Uploads;
+use super::facts::probe;
+use super::hooks;
+use super::machine::SurveyedHost;
+use crate::config::HookEvent;
+use crate::failure::Result;
+use crate::fleet::{Run, Turns};
+use crate::report;
+use crate::spec::ClusterSpec;
+
+/// What the installs of one run share.
+pub struct Installer<'a> {
+    run: &'a Run,
+    spec: &'a ClusterSpec,
+    downloads: Downloads,
+    uploads: Uploads,
+    network_images: NetworkImages,
+    /// Members restart one at a time, since a setting that stops one node's services would stop them all.
+    restarts: Turns,
+}
+
+impl<'a> Installer<'a> {
+    /// Asks before this machine becomes a node, then starts the downloads.
+    pub fn start(
+        run: &'a Run,
+        spec: &'a ClusterSpec,
+        nodes: &[SurveyedHost],
+    ) -> Result<Installer<'a>> {
+        confirm_this_machine(run, nodes)?;
+        Installer::start_without_asking(run, spec, nodes)
+    }
+
+    pub fn start_without_asking(
+        run: &'a Run,
+        spec: &'a ClusterSpec,
+        nodes: &[SurveyedHost],
+    ) -> Result<Installer<'a>> {
+        Ok(Installer {
+            run,
+            spec,
+            uploads: Uploads::read(&run.config.uploads)?,
+            downloads: Downloads::for_nodes(spec, nodes),
+            network_images: NetworkImages::default(),
+            restarts: Turns::default(),
+        })
+    }
+
+    /// Makes each install also pull the pod network's images.
+    pub fn with_network_images(self, network_images: NetworkImages) -> Installer<'a> {
+        Installer {
+            network_images,
+            ..self
+        }
+    }
+
+    /// Gives a host all that kubeadm needs. On a member, it changes only what differs from the settings.
+    pub fn install(&self, node: &SurveyedHost) -> Result<()> {
+        let SurveyedHost { host, machine, .. } = node;
+        let spec = self.spec;
+        self.uploads.send(node)?;
+        if machine.is_managed_elsewhere() {
+            return Ok(());
+        }
+        if !machine.is_member() {
+            hooks::run(self.run, HookEvent::BeforeInstall, node)?;
+        }
+        host.run_if(programs::packages(spec, machine))?;
+        host.run_if(kernel::set_up(spec, machine))?;
+        host.run_if(firewall::node_ports(spec, machine))?;
+        host.run_if(firewall::load_balancer_ports(
+            spec,
+            &machine.facts,
+            Some(machine.address),
+        ))?;
+        host.run_if(service_route::keep(spec, machine))?;
+        self.downloads.install_programs(spec, node, || {
+            configure_services(spec, node, &self.restarts)?;
+            images::provide(spec, &self.downloads.relay, node)?;
+            let pull = images::pull_for_network(spec, machine, &self.network_images);
+            host.run_if(pull).map(drop)
+        })?;
+        if !machine.is_member() {
+            hooks::run(self.run, HookEvent::AfterInstall, node)?;
+        }
+        Ok(())
+    }
+}
+
+/// Writes the configuration of containerd and the kubelet, and restarts whichever has changed.
+pub fn configure_services(spec: &ClusterSpec, node: &SurveyedHost, restarts: &Turns) -> Result<()> {
+    let SurveyedHost { host, machine, .. } = node;
+    let files = [
+        containerd::files(spec, machine),
+        kubelet::files(spec, machine),
+    ];
+    let Some(step) = services::configure(spec, machine, files.concat()) else {
+        return Ok(());
+    };
+    let configured = if machine.is_member() {
+        restarts.take(&host.label, || host.run(step))?
+    } else {
+        host.run(step)?
+    };
+    if let Some(started) = probe::kubelet_started(&configured) {
+        node.set_kubelet_started(Some(started));
+    }
+    Ok(())
+}
+
+/// With no host named, a command aims at this machine, which may be someone's laptop.
+fn confirm_this_machine(run: &Run, nodes: &[SurveyedHost]) -> Result<()> {
+    for SurveyedHost { host, machine, .. } in nodes {
+        if host.spec.address.is_none() && !machine.is_member() && report::is_interactive() {
+            let role = if machine.is_master() {
+                "master"
+            } else {
+                "worker"
+            };
+            return run.confirm(&format!(
+                "Turn this machine ({}) into a Kubernetes {role}?",
+                machine.name
+            ));
+        }
+    }
+    Ok(())
+}

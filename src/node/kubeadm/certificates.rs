@@ -1,0 +1,83 @@
+//! When a master's certificates expire, and the step that renews them.
+
+use crate::kube::kubeconfig::Credentials;
+use crate::remote::{Results, Step, script};
+use std::net::IpAddr;
+use std::time::SystemTime;
+use x509_cert::Certificate;
+use x509_cert::der::DecodePem;
+use x509_cert::ext::pkix::SubjectAltName;
+use x509_cert::ext::pkix::name::GeneralName;
+
+/// Returns each certificate under its file's name.
+pub fn read() -> Step {
+    Step::reads(
+        "read the certificates",
+        script!("node/kubeadm/certificates"),
+    )
+}
+
+fn expiry(found: &Results, name: &str) -> Option<SystemTime> {
+    let text = found.get(name)?;
+    let pem = if name == "admin.conf" {
+        Credentials::parse(text).ok()?.certificate()
+    } else {
+        text.to_owned()
+    };
+    Some(
+        Certificate::from_pem(pem)
+            .ok()?
+            .tbs_certificate()
+            .validity()
+            .not_after
+            .to_system_time(),
+    )
+}
+
+/// The DNS names and addresses that a certificate is good for.
+pub fn names(found: &Results, file: &str) -> Vec<String> {
+    let certificate = Certificate::from_pem(found.text(file)).ok();
+    let extension = certificate.and_then(|own| own.tbs_certificate().get_extension().ok()?);
+    let Some((_, SubjectAltName(names))) = extension else {
+        return Vec::new();
+    };
+    let text = |name: &GeneralName| match name {
+        GeneralName::DnsName(name) => Some(name.to_string()),
+        GeneralName::IpAddress(address) => {
+            let bytes = address.as_bytes();
+            let four = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+            let address = four.or(<[u8; 16]>::try_from(bytes).map(IpAddr::from));
+            Some(address.ok()?.to_string())
+        }
+        _ => None,
+    };
+    names.iter().filter_map(text).collect()
+}
+
+/// Of kubeadm's certificates, the one that expires first, and when.
+pub fn first_expiry(found: &Results) -> Option<(String, SystemTime)> {
+    let names = found.0.keys().filter(|name| *name != "kubelet");
+    names
+        .filter_map(|name| Some((expiry(found, name)?, name.clone())))
+        .min()
+        .map(|(time, name)| (name, time))
+}
+
+/// Without `awaits`, for a cluster that is down: etcd cannot be healthy before most masters are renewed.
+pub fn renew(awaits: bool) -> Step {
+    Step::changes("renew the certificates", script!("maintain/renew"))
+        .using(script!("kube/components"))
+        .flag("AWAITS", awaits)
+        .within(900)
+}
+
+/// A kubelet renews its own certificate, unless that has expired or is lost. Then it does not even start.
+pub fn rescue_kubelet(found: &Results, node: &str, now: SystemTime) -> Option<Step> {
+    let step = Step::changes(
+        "renew the kubelet's certificate",
+        script!("maintain/renew-kubelet"),
+    )
+    .text("NODE", node);
+    let is_valid = expiry(found, "kubelet").is_some_and(|expiry| expiry >= now);
+    (!is_valid).then_some(step)
+}

@@ -1,0 +1,125 @@
+//! The configuration that kubeadm is given. It is built as JSON, so no value needs quoting.
+
+use super::labels;
+use crate::artifacts::Component;
+use crate::config::{Check, NodeName, yaml};
+use crate::kube::token::Token;
+use crate::node::Machine;
+use crate::node::install::programs;
+use crate::node::paths::CRI_SOCKET;
+use crate::spec::ClusterSpec;
+use serde_json::{Value, json};
+use std::net::IpAddr;
+
+pub fn cluster_config(spec: &ClusterSpec, master: Option<&Machine>) -> Value {
+    if let Some(mut config) = spec.running_config.clone() {
+        config["kubernetesVersion"] = format!("v{}", spec.version).into();
+        return config;
+    }
+    // The ssh address may be a NAT address or a public name: never advertised, but good in a kubeconfig.
+    let is_certifiable =
+        |name: &String| name.parse::<IpAddr>().is_ok() || name.parse::<NodeName>().is_ok();
+    let names: Vec<String> = master
+        .iter()
+        .flat_map(|master| &master.ssh_hostname)
+        .map(|name| name.to_lowercase())
+        .filter(is_certifiable)
+        .collect();
+    let mut generated = json!({
+        "kubernetesVersion": format!("v{}", spec.version),
+        "networking": {"podSubnet": spec.pod_cidr, "serviceSubnet": spec.service_cidr},
+        "apiServer": {"certSANs": names},
+    });
+    if let Some(endpoint) = spec.endpoint() {
+        generated["controlPlaneEndpoint"] = json!(endpoint);
+    }
+    let mut config = spec.kubeadm.over("ClusterConfiguration", generated);
+    // The user's file may name only a minor version.
+    config["kubernetesVersion"] = format!("v{}", spec.version).into();
+    config
+}
+
+fn kubelet_config(spec: &ClusterSpec, master: &Machine) -> Value {
+    let mut generated = json!({"cgroupDriver": "systemd"});
+    if (spec.skips(Check::Cgroups) || !master.facts.has_cgroup_v2) && spec.version.at_least(1, 35) {
+        generated["failCgroupV1"] = false.into();
+    }
+    spec.kubeadm.over("KubeletConfiguration", generated)
+}
+
+fn proxy_config(spec: &ClusterSpec) -> Value {
+    let mut generated = json!({});
+    if spec.leaves_conntrack_limit {
+        generated["conntrack"] = json!({"maxPerCore": 0});
+    }
+    spec.kubeadm.over("KubeProxyConfiguration", generated)
+}
+
+fn registration(spec: &ClusterSpec, machine: &Machine) -> Value {
+    // A check that the user skipped would otherwise stop kubeadm a moment later.
+    let equivalents = [
+        (Check::Cpus, "NumCPU"),
+        (Check::Memory, "Mem"),
+        (Check::Cgroups, "SystemVerification"),
+    ];
+    let mut ignored: Vec<&str> = equivalents
+        .iter()
+        .filter(|(ours, _)| spec.skips(*ours))
+        .map(|(_, theirs)| *theirs)
+        .collect();
+    if !spec.version.at_least(1, 32)
+        && programs::planned(spec, machine, Component::Crictl).is_none()
+    {
+        ignored.push("FileExisting-crictl");
+    }
+    json!({"name": machine.name, "criSocket": CRI_SOCKET, "ignorePreflightErrors": ignored, "taints": labels::first_taints(spec, machine)})
+}
+
+pub fn init_config(
+    spec: &ClusterSpec,
+    master: &Machine,
+    cluster: Value,
+    token: Option<&Token>,
+) -> String {
+    let mut init = json!({"localAPIEndpoint": {"advertiseAddress": master.address}, "nodeRegistration": registration(spec, master)});
+    if let Some(token) = token {
+        init["bootstrapTokens"] = json!([{"token": token.reveal(), "ttl": "1s"}]);
+    }
+    stream(&[
+        spec.kubeadm.over("InitConfiguration", init),
+        cluster,
+        kubelet_config(spec, master),
+        proxy_config(spec),
+    ])
+}
+
+/// The configuration for `kubeadm config images list` on this machine.
+/// It names a dummy address, since kubeadm would otherwise need a default route.
+pub fn listing_config(spec: &ClusterSpec) -> String {
+    let init = json!({"localAPIEndpoint": {"advertiseAddress": "192.0.2.1"}, "nodeRegistration": {"name": "any", "criSocket": CRI_SOCKET}});
+    stream(&[
+        spec.kubeadm.over("InitConfiguration", init),
+        cluster_config(spec, None),
+    ])
+}
+
+/// Discovery from a file needs no signature from the cluster, and so none of kubeadm's 5 s retries.
+pub fn join_config(spec: &ClusterSpec, machine: &Machine, token: &str) -> String {
+    let mut generated = json!({
+        "discovery": {"file": {"kubeConfigPath": "/run/k8s-cluster.private/discovery.conf"}, "tlsBootstrapToken": token},
+        "nodeRegistration": registration(spec, machine),
+    });
+    if machine.is_master() {
+        let local = json!({"advertiseAddress": machine.address, "bindPort": spec.api_port()});
+        generated["controlPlane"] = json!({"localAPIEndpoint": local});
+    }
+    stream(&[spec.kubeadm.over("JoinConfiguration", generated)])
+}
+
+fn stream(documents: &[Value]) -> String {
+    documents
+        .iter()
+        .map(yaml::to_text)
+        .collect::<Vec<_>>()
+        .join("---\n")
+}

@@ -1,0 +1,54 @@
+//! Joining a host to the cluster with the run's own token.
+
+use super::join_token::JoinToken;
+use crate::cluster::Cluster;
+use crate::failure::Result;
+use crate::kube::Api;
+use crate::node::{SurveyedHost, kubeadm};
+use crate::survey::Survey;
+
+/// A member is left as it is.
+pub fn worker(
+    cluster: &Cluster,
+    survey: &Survey,
+    token: &JoinToken,
+    worker: &SurveyedHost,
+) -> Result<()> {
+    if worker.machine.is_member() {
+        return Ok(());
+    }
+    delete_old_node(cluster, worker)?;
+    cluster
+        .run
+        .with_permit(worker, || with_token(cluster, survey, token, worker, ""))
+}
+
+/// The Node of a wiped host still says Ready, and kubeadm would refuse its name.
+pub fn delete_old_node(cluster: &Cluster, node: &SurveyedHost) -> Result<()> {
+    if let Some(old) = &node.machine.node {
+        node.host
+            .run_on(&cluster.master, Api::delete_node(&old.name))?;
+    }
+    Ok(())
+}
+
+/// `keys` are those that all masters share. A worker gets none.
+pub fn with_token(
+    cluster: &Cluster,
+    survey: &Survey,
+    token: &JoinToken,
+    node: &SurveyedHost,
+    keys: &str,
+) -> Result<()> {
+    let joined = kubeadm::run(cluster.run, node, || {
+        let step = kubeadm::join(
+            &survey.spec,
+            &node.machine,
+            &cluster.credentials,
+            &token.issue()?,
+        );
+        Ok(step.text("KEYS", keys))
+    });
+    token.count_join();
+    joined
+}

@@ -1,0 +1,16 @@
+//! Building a cluster, or bringing it up to date: masters, workers, the pod network, DNS and the record.
+
+pub mod bridge_routes;
+pub mod dns;
+mod dns_placement;
+pub mod join;
+mod join_token;
+pub mod last_check;
+pub mod masters;
+mod network_pods;
+pub mod node_ready;
+pub mod pod_network;
+pub mod readdress;
+pub mod record;
+
+pub use join_token::JoinToken;

@@ -1,0 +1,93 @@
+//! Checks that ask a master to look at its network. Each prevents a second cluster beside a running one.
+
+use super::finding::Finding;
+use crate::artifacts::backup::Manifest;
+use crate::config::Check;
+use crate::failure::Result;
+use crate::kube::etcd::Members;
+use crate::node::install::vip;
+use crate::node::{Marker, Operation, State, SurveyedHost, kubeadm};
+use crate::remote::{Step, script};
+use crate::spec::ClusterSpec;
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+/// A new cluster must not be made behind an address that leads to a running one.
+pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Option<Finding>> {
+    let masters: Vec<&SurveyedHost> = nodes
+        .iter()
+        .filter(|node| node.machine.is_master())
+        .collect();
+    let (Some(SurveyedHost { host, .. }), Some(endpoint)) = (masters.first(), spec.endpoint())
+    else {
+        return Ok(None);
+    };
+    // One of these hosts may be what answers. One that was joining or leaving has no cluster of its own.
+    let may_answer = |node: &&SurveyedHost| {
+        let facts = &node.machine.facts;
+        let is_passing = facts.has_marker(Marker::Joining)
+            || (facts.has_marker(Marker::Resetting) && !facts.has_marker(Marker::Initialising));
+        let is_restoring = facts.has_marker(Marker::Unfinished(Operation::Restore));
+        facts.is_node() || (facts.state == State::Partial && (is_restoring || !is_passing))
+    };
+    if masters.iter().any(may_answer) {
+        return Ok(None);
+    }
+    let message = match spec.settings.vip {
+        Some(vip) if host.run(vip::look_for_holder(vip))?.has("taken") => {
+            format!("another machine has the VIP {vip}")
+        }
+        None if host.run(kubeadm::look_behind(&endpoint))?.has("answers") => {
+            format!("a cluster already answers at {endpoint}")
+        }
+        _ => return Ok(None),
+    };
+    let fix = "choose another address; or, to work on that cluster, name its running masters with --master too";
+    Ok(Some(Finding::refusal(
+        &host.label,
+        Check::Endpoint,
+        message,
+        fix,
+    )))
+}
+
+/// A restore must name every master that still runs, whether the backup knows it or only today's etcd does.
+pub fn masters_left_out(backup: &Manifest, nodes: &[SurveyedHost]) -> Result<Vec<Finding>> {
+    let Some(SurveyedHost { host, .. }) = nodes.first() else {
+        return Ok(Vec::new());
+    };
+    let mut others: BTreeMap<Ipv4Addr, String> = BTreeMap::new();
+    for (name, address) in &backup.masters {
+        others.insert(*address, name.to_string());
+    }
+    for running in nodes
+        .iter()
+        .filter(|node| node.machine.facts.state == State::Master)
+    {
+        let members = Members::read(&running.host).unwrap_or_default().0;
+        others.extend(
+            members
+                .into_iter()
+                .filter_map(|member| Some((member.address?, member.name))),
+        );
+    }
+    others.retain(|address, _| nodes.iter().all(|node| node.machine.address != *address));
+
+    let mut findings = Vec::new();
+    for (address, name) in others {
+        let look = Step::reads("look for other masters", script!("survey/etcd-answers"));
+        if host.run(look.text("ADDRESS", address))?.has("alive") {
+            let message = format!(
+                "the master {name} still runs etcd, and would keep running as a separate cluster"
+            );
+            let fix = "name it with --master too, or reset it";
+            findings.push(Finding::refusal(
+                &host.label,
+                Check::Membership,
+                message,
+                fix,
+            ));
+        }
+    }
+    Ok(findings)
+}
