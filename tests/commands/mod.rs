@@ -5,6 +5,7 @@ mod conntrack;
 mod diagnosis;
 mod exec;
 mod gates;
+mod guards;
 mod health;
 mod leftovers;
 mod load_image;

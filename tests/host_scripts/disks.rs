@@ -12,7 +12,7 @@ fn a_disk_is_in_use_if_one_of_its_partitions_is() {
         "/sda/sda2/partition",
     ]);
     let use_of_disk = || {
-        let ask = r#"echo "use: $(disk_in_use /dev/sda "$ROOT/sda")""#;
+        let ask = r#"echo "use: $(disk_in_use /dev/sda "/sda")""#;
         // Nothing is mounted or used as swap.
         let before = "DEVICES=(); awk() { :; }; grep() { false; }";
         let lines = host.run(before, &["disks"], ask);

@@ -6,7 +6,7 @@ use super::sandbox::Sandbox;
 fn unpack(programs: &str, snapshot_is_sound: bool) -> (String, Vec<String>) {
     let host = Sandbox::with(&["/incoming/etcd.db", "/incoming/files"]);
     let before = format!(
-        r#"INCOMING=$ROOT/incoming SNAPSHOT=etcd.db FILES=files CLUSTER_CONFIG='' NODE_NAME=m1 ADDRESS=192.0.2.11
+        r#"INCOMING=/incoming SNAPSHOT=etcd.db FILES=files CLUSTER_CONFIG='' NODE_NAME=m1 ADDRESS=192.0.2.11
         kubeadm() {{ read -r _ || true; echo k8s.test/etcd:3; }}
         etcdctl() {{ false; }}
         ctr() {{

@@ -7,7 +7,7 @@ fn restarts_after(refusals: usize) -> Vec<String> {
     let refusal = "\"Failed to watch\" err=\"failed to list *v1.Service: services is forbidden\"\n";
     let other = "\"Failed to watch\" err=\"failed to list *v1.Node: nodes is forbidden\"\n";
     host.write("/journal", &(other.repeat(3) + &refusal.repeat(refusals)));
-    let before = r#"private=$ROOT/private CONFIG='' DISCOVERY='' DOUBT_TOKEN='' KEYS='' API_HOST=m1 API_PORT=6443
+    let before = r#"private=/private CONFIG='' DISCOVERY='' DOUBT_TOKEN='' KEYS='' API_HOST=m1 API_PORT=6443
         node_state() { echo fresh; }
         require_api_port() { :; }
         clear_the_way() { :; }
@@ -15,7 +15,7 @@ fn restarts_after(refusals: usize) -> Vec<String> {
         clear_marker() { :; }
         supervised_kubeadm() { :; }
         kubelet_started() { echo 7; }
-        journalctl() { [[ $* == *_SYSTEMD_INVOCATION_ID=abc ]] && grep '' "$ROOT/journal"; }
+        journalctl() { [[ $* == *_SYSTEMD_INVOCATION_ID=abc ]] && grep '' "/journal"; }
         systemctl() { if [[ $1 == show ]]; then echo InvocationID=abc; else note "$*"; fi; }"#;
     let lines = host.run(before, &["join"], "");
     assert_eq!(lines.last().unwrap(), "end 0", "{lines:?}");

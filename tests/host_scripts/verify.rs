@@ -1,12 +1,12 @@
 //! What verify.sh runs in a test pod.
 
 use super::sandbox::Sandbox;
-use std::os::unix::fs::PermissionsExt;
 
-/// The sandbox has no `timeout`, and its wget gives up on a silent address only if it has a limit of its own.
+/// This host has no `timeout`, and its wget gives up on a silent address only if it has a limit of its own.
 #[test]
 fn a_silent_link_is_named_without_a_signal() {
     let host = Sandbox::with(&[]);
+    host.sh("rm /usr/bin/timeout");
     let programs = [
         (
             "wget",
@@ -19,9 +19,7 @@ fn a_silent_link_is_named_without_a_signal() {
         ),
     ];
     for (name, code) in programs {
-        let path = format!("/bin/{name}");
-        host.write(&path, &format!("#!/bin/sh\n{code}\n"));
-        std::fs::set_permissions(host.path(&path), PermissionsExt::from_mode(0o755)).unwrap();
+        host.program(name, code);
     }
     let before = r#"NAMESPACE=test SERVICE_ADDRESS=10.96.0.9 PODS=(verify-0) PEER_ADDRESSES=(10.244.1.2) PEER_NODE_ADDRESSES=(192.0.2.2)
         admin() { if [[ $3 == @(logs|get) ]]; then echo serving; else "${@:6}"; fi; }"#;

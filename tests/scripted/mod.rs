@@ -27,6 +27,7 @@ pub use kubectl::LOGIN_TOKEN;
 pub use mirror::address as mirror_address;
 pub use session::Reply;
 pub use snapshot::{Snapshot, snapshot_path};
+pub use step::{Input, Step};
 pub use world::World;
 
 /// No wait of a test is longer. It is reached only when something is broken.

@@ -1,27 +1,7 @@
 //! What wipe.sh removes of a pod network, given the lists that `reset` sends.
 
-use super::sandbox::Sandbox;
-use crate::scripted::World;
-use std::sync::LazyLock;
-
-/// The inputs of a real wipe, with their paths below the sandbox's root.
-static INPUTS: LazyLock<String> = LazyLock::new(|| {
-    let world = World::built();
-    world.run("reset --master m1 w1 --yes").ok();
-    let log = world.log();
-    let lists = "NETWORK_LINKS NETWORK_MOUNTS NETWORK_PATHS NETWORK_CHAINS ROUTE_PROTOCOLS \
-                 IP_SETS NFT_TABLES TC_PROGRAMS BPF_PINS";
-    let mut inputs = String::new();
-    for name in lists.split(' ') {
-        inputs += &format!("{name}=(");
-        for item in log.step("w1: wipe the node").list(name) {
-            let root = if item.starts_with('/') { "$ROOT" } else { "" };
-            inputs += &format!(" {root}'{item}'");
-        }
-        inputs += ")\n";
-    }
-    inputs
-});
+use super::sandbox::{Sandbox, inputs};
+use super::sent::RESET;
 
 /// Every host has these. A file named `mounted` makes its folder a mount point.
 const BASICS: &str = r#"
@@ -43,7 +23,7 @@ const REMOVALS: [&str; 3] = [
 ];
 
 fn remove_pod_network(host: &Sandbox, programs: &str) -> Vec<String> {
-    let before = format!("{}{BASICS}\n{programs}", *INPUTS);
+    let before = format!("{}{BASICS}\n{programs}", inputs(&RESET));
     let lines = host.run(&before, &["wipe"], "remove_pod_network");
     assert_eq!(lines.last().unwrap(), "end 0", "{lines:?}");
     lines
@@ -110,7 +90,7 @@ fn ciliums_pins_go_only_after_its_filters() {
 
     let tc = format!(
         r#"tc() {{
-          if [[ $2 == delete && -e $ROOT{map} ]]; then note tc "$@"
+          if [[ $2 == delete && -e {map} ]]; then note tc "$@"
           elif [[ $2 == show && $5 == ingress ]]; then
             echo 'filter protocol all pref 1 bpf chain 0'
             echo 'filter protocol all pref 1 bpf chain 0 handle 0x1 cil_from_netdev-eth0 direct-action not_in_hw id 9'
@@ -131,7 +111,7 @@ fn ciliums_pins_go_only_after_its_filters() {
 fn a_fresh_host_loses_the_empty_folder_that_would_stall_calico() {
     let leases = "/var/lib/cni/networks/k8s-pod-network/";
     let host = Sandbox::with(&[leases, "/var/lib/calico/nodename"]);
-    let before = format!("{}NETWORK_CONFIGS=() KNOWS_NETWORK=yes", *INPUTS);
+    let before = format!("{}NETWORK_CONFIGS=() KNOWS_NETWORK=yes", inputs(&RESET));
     let lines = host.run(&before, &["wipe", "kubeadm"], "clear_the_way init");
     assert_eq!(lines, ["end 0"]);
     assert!(!host.path(leases).exists());
@@ -169,7 +149,10 @@ fn only_the_clusters_volumes_are_unmapped_and_only_their_pods_end() {
 #[test]
 fn a_networks_file_stays_if_it_cannot_be_backed_up() {
     let host = Sandbox::with(&["/etc/cni/net.d/10-own.conflist"]);
-    let before = format!("{}{BASICS}\nSTATE=$ROOT/state; cp() {{ false; }}", *INPUTS);
+    let before = format!(
+        "{}{BASICS}\nSTATE=/state; cp() {{ false; }}",
+        inputs(&RESET)
+    );
     let lines = host.run(&before, &["wipe"], "remove_pod_network");
     assert_eq!(lines.last().unwrap(), "end 1", "{lines:?}");
     assert!(host.path("/etc/cni/net.d/10-own.conflist").exists());
