@@ -1,7 +1,6 @@
 //! Images, and the registries that hold them.
 
-use super::{Secret, checked_text, serde_as_text};
-use oci_spec::distribution::Reference;
+use super::{Secret, checked_text, pattern, serde_as_text};
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -24,17 +23,43 @@ impl FromStr for ImageName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let reference: Reference = text
-            .parse()
-            .map_err(|cause| format!("{text:?} is not an image such as nginx:1.29: {cause}"))?;
+        // Not oci-spec's parser: its pattern takes longer to compile than a whole `status` takes to run.
+        let grammar = pattern!(
+            r"(?x-u)^
+            (?<name>
+                (?: [[:alnum:]](?:[[:alnum:]-]*[[:alnum:]])? (?:\.[[:alnum:]](?:[[:alnum:]-]*[[:alnum:]])?)* (?::\d+)? /)?
+                [a-z0-9]+ (?: (?:[._/]|__|-+) [a-z0-9]+)*
+            )
+            (?: : (?<tag> \w[\w.-]{0,127}))?
+            (?: @ (?<digest> sha256:[[:xdigit:]]{64} | sha384:[[:xdigit:]]{96} | sha512:[[:xdigit:]]{128}))?
+            $"
+        );
+        let Some(parts) = grammar.captures(text) else {
+            return Err(format!(
+                "{text:?} is not an image such as nginx:1.29; write [REGISTRY/]name[:TAG][@sha256:DIGEST], with the name in lower case"
+            ));
+        };
+        let (registry, repository) = match parts["name"].split_once('/') {
+            Some(("index.docker.io", rest)) => ("docker.io", rest),
+            Some((first, rest)) if first.contains(['.', ':']) || first == "localhost" => {
+                (first, rest)
+            }
+            _ => ("docker.io", &parts["name"]),
+        };
+        let mut repository = repository.to_owned();
+        if registry == "docker.io" && !repository.contains('/') {
+            repository.insert_str(0, "library/");
+        }
+        if repository.len() > 255 {
+            return Err(format!(
+                "{text:?} is not an image: its name is longer than 255 characters"
+            ));
+        }
+        let version = parts.name("digest").or(parts.name("tag"));
         Ok(ImageName {
-            registry: reference.registry().into(),
-            repository: reference.repository().into(),
-            version: reference
-                .digest()
-                .or(reference.tag())
-                .unwrap_or("latest")
-                .into(),
+            registry: registry.into(),
+            repository,
+            version: version.map_or("latest", |found| found.as_str()).into(),
         })
     }
 }
@@ -110,5 +135,22 @@ mod tests {
             format!("quay.io/a@{digest}")
         );
         assert!(whole("--all").is_err() && whole("a b").is_err());
+    }
+
+    proptest::proptest! {
+        #![proptest_config(proptest::test_runner::Config::with_cases(2000))]
+
+        #[test]
+        fn names_are_read_as_oci_spec_reads_them(
+            text in r"((index\.)?docker\.io/|localhost/|[aZ1][a.-]?[aZ]?(:5)?/)?a([._/Z-]{0,2}[a1]){0,3}(a{246,256})?(:[vZ_.-]{0,2}(a{126})?)?(@sha(256|384|512|1):(a{63,64}|F{96}|1{128}))?"
+        ) {
+            let theirs = text.parse::<oci_spec::distribution::Reference>().ok();
+            let theirs = theirs.map(|name| ImageName {
+                registry: name.registry().into(),
+                repository: name.repository().into(),
+                version: name.digest().or(name.tag()).unwrap().into(),
+            });
+            proptest::prop_assert_eq!(text.parse().ok(), theirs);
+        }
     }
 }
