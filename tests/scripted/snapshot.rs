@@ -102,7 +102,11 @@ impl<'a> Snapshot<'a> {
         events.retain(|event| {
             event["event"] != "step" && !text(&event["message"]).starts_with("full logs")
         });
-        events.sort_by_key(|event| text(&event["host"]).to_owned());
+        // Repairs are noted beside the wait for DNS, and either may come first.
+        events.sort_by_key(|event| {
+            let is_repair = text(&event["message"]).starts_with("repaired: ");
+            (text(&event["host"]).to_owned(), is_repair)
+        });
         for event in &events {
             let title = format!("{} {}", text(&event["event"]), text(&event["host"]));
             let (first, rest) = text(&event["message"])
