@@ -12,6 +12,7 @@ mod etcd;
 mod init;
 mod join;
 mod library;
+mod node_state;
 mod pod_network;
 mod pull;
 mod reset;

@@ -1,66 +1,117 @@
 //! A command that was cut short, and whichever command comes next.
 
-use crate::scripted::{Reply, World};
+use crate::scripted::{CA, Reply, World};
 
-/// A command, and a step at which its connection is lost after it has begun to change things.
-#[rustfmt::skip]
-const CUT_SHORT: [(&str, &str); 7] = [
-    ("restore --master m1 --yes lab.backup", "m1: restore the cluster"),
-    ("restore --master m1 --yes lab.backup", "m1: restart kube-proxy and CoreDNS"),
-    ("remove-node --master m1 --yes w1", "w1: wipe the node"),
-    ("remove-node --master m1 --yes w1", "w1: delete its copies of the cluster's keys"),
-    ("reset --master m1 --yes w1", "w1: forget the node"),
-    ("upgrade --master m1 --yes --to 1.36.4", "m1: drain"),
-    ("renew-certs --master m1", "m1: renew the certificates"),
-];
+const UP: &str = "up --master m1 w1 w2";
+const SETUP_W1: &str = "setup-workers --master m1 w1";
+const UPGRADE: &str = "upgrade --master m1 --yes --to 1.36.4";
+const RENEW: &str = "renew-certs --master m1";
+const REMOVE_W2: &str = "remove-node --master m1 --yes w2";
+const BACKUP: &str = "backup --master m1 --output next.backup";
+const TOKEN: &str = "token --master m1";
+const RESTORE: &str = "restore --master m1 --yes lab.backup";
 
+/// Each of these is tried after each cut.
 const NEXT: [&str; 8] = [
-    "up --master m1 w1 w2",
-    "setup-workers --master m1 w1",
-    "upgrade --master m1 --yes --to 1.36.4",
-    "renew-certs --master m1",
-    "remove-node --master m1 --yes w2",
-    "backup --master m1 --output next.backup",
-    "token --master m1",
-    "restore --master m1 --yes lab.backup",
+    UP, SETUP_W1, UPGRADE, RENEW, REMOVE_W2, BACKUP, TOKEN, RESTORE,
 ];
 
-fn cut_short(command: &str, step: &str) -> World {
-    let world = World::built_a_minor_behind();
-    world.run("backup --master m1 --output lab.backup").ok();
-    world.reply_once(step, Reply::Disconnect);
-    world.run(command).exits(1);
-    world
+/// A command whose connection is lost at `step`, after it has begun to change things.
+struct Cut {
+    command: &'static str,
+    step: &'static str,
+    /// The commands of `NEXT` that must then be refused because this one is unfinished.
+    refuses: &'static [&'static str],
+    /// Those that must be refused for another reason, with its words. Every other one must succeed.
+    also_refuses: &'static [(&'static str, &'static str)],
 }
 
-/// The next command does its work, or changes nothing and names the first. The first can then still be finished.
-fn every_command_after((first, step): (&str, &str)) {
-    let name = first.split(' ').next().unwrap();
-    // A restore after a wipe waits for the wiped node's lease, and has a test of its own.
-    let wipes = ["reset", "remove-node"].contains(&name);
-    let mut world = cut_short(first, step);
-    for next in NEXT
-        .iter()
-        .filter(|next| !(wipes && next.starts_with("restore")))
-    {
+const RESTORE_BEFORE_ETCD: Cut = Cut {
+    command: RESTORE,
+    step: "m1: restore the cluster",
+    refuses: &[UP, SETUP_W1, UPGRADE, RENEW, REMOVE_W2, BACKUP, TOKEN],
+    also_refuses: &[],
+};
+const RESTORE_AFTER_ETCD: Cut = Cut {
+    command: RESTORE,
+    step: "m1: restart kube-proxy and CoreDNS",
+    refuses: &[],
+    also_refuses: &[],
+};
+const REMOVAL_BEFORE_WIPE: Cut = Cut {
+    command: "remove-node --master m1 --yes w1",
+    step: "w1: wipe the node",
+    refuses: &[UP, SETUP_W1, UPGRADE],
+    also_refuses: &[],
+};
+const REMOVAL_AFTER_WIPE: Cut = Cut {
+    command: "remove-node --master m1 --yes w1",
+    step: "w1: delete its copies of the cluster's keys",
+    refuses: &[],
+    also_refuses: &[(UPGRADE, "take it out with remove-node")],
+};
+const RESET_AFTER_WIPE: Cut = Cut {
+    command: "reset --master m1 --yes w1",
+    step: "w1: forget the node",
+    refuses: &[],
+    also_refuses: &[],
+};
+const UPGRADE_OF_MASTER: Cut = Cut {
+    command: UPGRADE,
+    step: "m1: drain",
+    refuses: &[UP],
+    also_refuses: &[],
+};
+const RENEWAL: Cut = Cut {
+    command: RENEW,
+    step: "m1: renew the certificates",
+    refuses: &[UP],
+    also_refuses: &[],
+};
+
+impl Cut {
+    fn world(&self) -> World {
+        let world = World::built_a_minor_behind();
+        world.run("backup --master m1 --output lab.backup").ok();
+        world.reply_once(self.step, Reply::Disconnect);
+        world.run(self.command).exits(1);
+        world
+    }
+
+    fn refusal_of(&self, next: &str) -> Option<String> {
+        if self.refuses.contains(&next) {
+            return Some(self.message());
+        }
+        let mut others = self.also_refuses.iter();
+        let (_, reason) = others.find(|(command, _)| *command == next)?;
+        Some(reason.to_string())
+    }
+
+    fn message(&self) -> String {
+        let name = self.command.split(' ').next().unwrap();
+        format!("its {name} was not finished")
+    }
+}
+
+/// A refused command changes nothing and says why. After any other, the first can still be finished.
+fn every_command_after(cut: &Cut) {
+    let start = cut.world();
+    for next in NEXT {
+        let world = start.copy(&["lab.backup"]);
         let run = world.run(next);
         world.log().assert_none("*: run kubeadm init");
-        if run.code != 0 {
-            let is_named = run.code == 3 && run.stderr.contains(name);
-            assert!(
-                is_named,
-                "`{next}` after `{first}` was cut at {step}:\n{}",
-                run.stderr
-            );
+        if let Some(reason) = cut.refusal_of(next) {
+            run.exits(3).says(&reason);
             world.log().assert_no_change();
+            continue;
         }
-        // A command that has changed nothing leaves the same start for the next.
+        run.ok();
+        // One that has changed nothing leaves the start, which is checked below.
         if !world.log().changes("*").is_empty() {
-            assert_can_be_finished(&world, first);
-            world = cut_short(first, step);
+            assert_can_be_finished(&world, cut.command);
         }
     }
-    assert_can_be_finished(&world, first);
+    assert_can_be_finished(&start, cut.command);
 }
 
 fn assert_can_be_finished(world: &World, command: &str) {
@@ -74,58 +125,59 @@ fn assert_can_be_finished(world: &World, command: &str) {
 
 #[test]
 fn every_command_after_a_restore_that_has_not_started_etcd() {
-    every_command_after(CUT_SHORT[0]);
+    every_command_after(&RESTORE_BEFORE_ETCD);
 }
 
 #[test]
 fn every_command_after_a_restore_that_has() {
-    every_command_after(CUT_SHORT[1]);
+    every_command_after(&RESTORE_AFTER_ETCD);
 }
 
 #[test]
 fn every_command_after_a_removal_before_its_wipe() {
-    every_command_after(CUT_SHORT[2]);
+    every_command_after(&REMOVAL_BEFORE_WIPE);
 }
 
 #[test]
 fn every_command_after_a_removal_after_its_wipe() {
-    every_command_after(CUT_SHORT[3]);
+    every_command_after(&REMOVAL_AFTER_WIPE);
 }
 
 #[test]
 fn every_command_after_a_reset() {
-    every_command_after(CUT_SHORT[4]);
+    every_command_after(&RESET_AFTER_WIPE);
 }
 
 #[test]
 fn every_command_after_an_upgrade() {
-    every_command_after(CUT_SHORT[5]);
+    every_command_after(&UPGRADE_OF_MASTER);
 }
 
 #[test]
 fn every_command_after_a_renewal() {
-    every_command_after(CUT_SHORT[6]);
+    every_command_after(&RENEWAL);
 }
 
 #[test]
 fn status_and_up_name_what_is_unfinished() {
-    for (index, fault) in [
-        (0, "its restore was not finished"),
-        (2, "its remove-node was not finished"),
-        (5, "its upgrade was not finished"),
-        (6, "its renew-certs was not finished"),
+    for cut in [
+        RESTORE_BEFORE_ETCD,
+        REMOVAL_BEFORE_WIPE,
+        UPGRADE_OF_MASTER,
+        RENEWAL,
     ] {
-        let (command, step) = CUT_SHORT[index];
-        let world = cut_short(command, step);
-        world.run("status --master m1").exits(1).says(fault);
-        world.run("up --master m1 w1").exits(3).says(fault);
+        let world = cut.world();
+        world
+            .run("status --master m1")
+            .exits(1)
+            .says(&cut.message());
+        world.run("up --master m1 w1").exits(3).says(&cut.message());
     }
 }
 
 #[test]
 fn up_builds_no_new_cluster_over_a_restore_that_was_killed_in_kubeadm() {
-    let (command, step) = CUT_SHORT[0];
-    let world = cut_short(command, step);
+    let world = RESTORE_BEFORE_ETCD.world();
     world.host("m1", |host| {
         host.wipe();
         host.set_marker("initialising", "");
@@ -142,8 +194,7 @@ fn up_builds_no_new_cluster_over_a_restore_that_was_killed_in_kubeadm() {
 #[test]
 fn a_half_wiped_host_is_wiped_to_the_end_also_with_only_the_marker_of_an_earlier_release() {
     for has_own_marker in [true, false] {
-        let (command, step) = CUT_SHORT[2];
-        let world = cut_short(command, step);
+        let world = REMOVAL_BEFORE_WIPE.world();
         world.host("w1", |host| {
             host.files
                 .retain(|path, _| !path.starts_with("/etc/kubernetes/pki"));
@@ -152,7 +203,7 @@ fn a_half_wiped_host_is_wiped_to_the_end_also_with_only_the_marker_of_an_earlier
                 host.clear_marker("unfinished-remove-node");
             }
         });
-        world.run(command).ok();
+        world.run(REMOVAL_BEFORE_WIPE.command).ok();
         assert_eq!(world.host("w1", |host| host.state()), "fresh");
         assert_eq!(world.cluster().names("Node"), ["m1", "w2"]);
     }
@@ -171,7 +222,7 @@ fn a_master_whose_join_was_cut_makes_no_second_cluster_behind_the_endpoint() {
     let world = World::built_with_three_masters();
     world.host("m3", |host| {
         host.set_marker("joining", "");
-        host.set_marker("initialising", "");
+        host.set_marker("initialising", CA);
     });
     world
         .run("setup-master m3 --endpoint api.test:6443")

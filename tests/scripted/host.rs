@@ -134,17 +134,30 @@ impl Host {
         self.files.remove(&format!("{STATE}/{name}"));
     }
 
-    /// As `node_state` names it.
+    /// As `node_state` names it. tests/host_scripts/node_state.rs compares the two.
     pub fn state(&self) -> &'static str {
-        if ["resetting", "initialising", "joining"]
-            .iter()
-            .any(|name| self.marker(name).is_some())
+        let exists = |path: &str| self.files.contains_key(path);
+        let text = |path: &str| self.files.get(path).map_or("", String::as_str);
+        let ca = text(CA_FILE);
+        let init = self.marker("initialising");
+        let is_initialising = init.is_some_and(|own| ca.is_empty() || own.trim() == ca.trim());
+        let is_joining = self.marker("joining").is_some();
+        let has_kubeadms_etcd = exists("/var/lib/etcd/member")
+            && (init.is_some()
+                || exists("/etc/kubernetes/manifests/etcd.yaml")
+                || exists("/etc/kubernetes/pki/etcd/server.crt"));
+
+        if self.marker("resetting").is_some() || is_initialising {
+            "partial"
+        } else if exists(ADMIN_CONF) || exists(API_SERVER) || has_kubeadms_etcd {
+            "master"
+        } else if !is_joining && !text(KUBELET_CONF).is_empty() && !ca.is_empty() {
+            "worker"
+        } else if is_joining
+            || exists(KUBELET_CONF)
+            || exists("/etc/kubernetes/bootstrap-kubelet.conf")
         {
             "partial"
-        } else if self.files.contains_key(ADMIN_CONF) {
-            "master"
-        } else if self.files.contains_key(KUBELET_CONF) {
-            "worker"
         } else {
             "fresh"
         }
@@ -152,7 +165,7 @@ impl Host {
 
     /// Makes it a worker of a cluster that is no part of the model.
     pub fn join_other_cluster(&mut self) {
-        self.write(KUBELET_CONF, "");
+        self.write(KUBELET_CONF, "other.test");
         self.write(CA_FILE, OTHER_CA);
     }
 

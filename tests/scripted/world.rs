@@ -69,6 +69,15 @@ impl World {
         World::after("up --master m1,m2,m3 --endpoint api.test:6443 --kubernetes-version 1.35.4 w1")
     }
 
+    /// The same hosts and cluster in a world of their own, with these files of the scratch home.
+    pub fn copy(&self, files: &[&str]) -> World {
+        let copy = World::of(self.transport.shared.lock().model.clone());
+        for name in files {
+            std::fs::copy(self.path(name), copy.path(name)).unwrap();
+        }
+        copy
+    }
+
     fn of(model: Model) -> World {
         World {
             transport: Transport::start(model),
