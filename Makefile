@@ -15,6 +15,10 @@ LIST_SKIPPED = cargo test --locked --test integration -- ::upstream::
 SKIP_UPSTREAM = --skip ::upstream::
 endif
 
+# The full names of the scenarios that these filters match. It fails if there are none.
+names = cargo test --quiet --locked --test integration -- --list --ignored $(1) $(SKIP_UPSTREAM) | \
+	sed -n 's/: test$$//p' | grep .
+
 .PHONY: k8s-cluster release lab-binary check test test-all test-upstream test-faults scenario test-vm test-versions \
 	test-install bench lint docs dist demo clean
 
@@ -27,17 +31,21 @@ release:
 lab-binary: $(if $(LAB_BINARY),,release)
 
 # The quick tests: no root, no lab. They mostly wait, so more of them run at once than there are cores.
-# CI runs them one at a time instead, to print each one's time.
 check:
-	$(if $(CI),scripts/time-tests --locked --,cargo test --locked -- --test-threads 8)
+	cargo test --locked -- --test-threads 16
 
 test: check lab-binary
 	$(SCENARIOS) ::core::
 
-# The core scenarios run in the same process as the others, so that the saved cluster is built once.
+# With SLICE, a commit's hash, it adds that commit's slice of the fault scenarios.
+# They all run in one process, so that the saved cluster is built once.
 test-all: check lab-binary
 	$(LIST_SKIPPED)
-	$(SCENARIOS) scenarios:: --skip ::faults:: --skip ::versions:: --skip ::real_parts:: $(SKIP_UPSTREAM)
+	set -e; \
+	usual=$$($(call names,scenarios:: --skip ::faults:: --skip ::versions:: --skip ::real_parts::)); \
+	slice=$(if $(SLICE),$$($(call names,::faults::) | scripts/fault-slice $(SLICE)),1/1); \
+	set -- $$slice; export LAB_STRIKES=$$1; shift; \
+	$(SCENARIOS) --exact $$usual "$$@"
 
 # The scenarios whose names contain NAME, with each command that they run.
 scenario: lab-binary

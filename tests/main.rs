@@ -5,6 +5,7 @@ mod bundles;
 mod commands;
 mod completion;
 mod docs;
+mod fault_slices;
 mod first_words;
 mod host_scripts;
 mod interface;

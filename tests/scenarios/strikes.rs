@@ -71,7 +71,7 @@ mod faults {
     }
 
     /// `prepare` brings the lab to where `command` starts, and `nodes` are those that are left after it.
-    /// LAB_STRIKES, such as `0..5`, chooses a part of the steps.
+    /// LAB_STRIKES, such as `2/5`, chooses the second of every five steps.
     fn strike_every_step(
         mut lab: Lab,
         command: &str,
@@ -85,16 +85,16 @@ mod faults {
         lab = prepare(lab, 0);
         let steps = steps_of(&lab, command);
         assert!(steps.len() > 1, "{steps:?}");
-        let part = std::env::var("LAB_STRIKES").map_or(0..steps.len(), |part| {
-            let (from, to) = part.split_once("..").expect("LAB_STRIKES is FROM..TO");
-            from.parse().unwrap()..to.parse().unwrap()
-        });
+        let strikes = std::env::var("LAB_STRIKES").unwrap_or("1/1".into());
+        let (part, parts) = strikes.split_once('/').expect("LAB_STRIKES is PART/PARTS");
+        let [part, parts]: [usize; 2] = [part, parts].map(|number| number.parse().unwrap());
+        assert!((1..=parts).contains(&part), "there is no part {strikes}");
 
         for (index, (host, step)) in steps.iter().enumerate() {
             let fault = FAULTS[(first_fault + index) % FAULTS.len()];
             let delay = Duration::from_millis(random.u64(..600));
             let other = OTHER_COMMANDS.get(random.usize(..9));
-            if !part.contains(&index) {
+            if index % parts + 1 != part {
                 continue;
             }
             lab = prepare(lab, index + 1);
