@@ -6,6 +6,7 @@ pub mod kubeconfig_files;
 pub mod logins;
 pub mod master;
 pub mod node_hosts;
+pub mod quorum;
 pub mod selection;
 pub mod wait;
 

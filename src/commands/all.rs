@@ -1,14 +1,14 @@
 //! `all`: the old script's whole sequence. Without `setup-ceph`'s arguments it is `up`.
 
-use super::{demo, setup_ceph, up};
 use crate::addons::ceph::install;
-use crate::addons::package;
+use crate::addons::{demo, package};
 use crate::cli::{self, Flags, Group, Hooks, values};
 use crate::config::resolve::Takes;
 use crate::config::{Ceph, ImageName};
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::Run;
 use crate::report::{self, Summary};
+use crate::setup::up;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
 
@@ -53,7 +53,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
                 .hint("leave it out"),
         );
     }
-    let images = setup_ceph::require_images(&config.options)?;
+    let images = install::require_images(&config.options)?;
 
     Run::scope(config, |run| {
         let mut summary = up(run)?;
@@ -89,7 +89,7 @@ fn after_up(run: &Run, ceph: &Ceph, images: &[&ImageName]) -> Result<Vec<String>
         package::install_helm(&cluster, &survey)?;
         demo::start(&cluster, &survey, None)?;
         demo::stop(&cluster, &survey, None)?;
-        setup_ceph::explain_mode(ceph);
+        install::explain_mode(ceph);
         install::install(&cluster, &survey, ceph, images)?;
         demo::start(&cluster, &survey, None)
     })

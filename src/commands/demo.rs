@@ -1,19 +1,13 @@
 //! `demo start|stop`: a chart, or the built-in web page.
 
-use crate::addons::package::{self, Package};
-use crate::addons::{demo, helm};
+use crate::addons::{demo, package};
 use crate::cli::{Flags, Group, values};
-use crate::cluster::wait::workloads;
-use crate::cluster::{Cluster, images};
-use crate::config::{Addon, Chart, ChartSource, Namespace, Url};
+use crate::config::{Chart, ChartSource, Namespace, Url};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::Run;
-use crate::kube::{Api, Verdict, array, text};
 use crate::report::Summary;
-use crate::survey::Survey;
 use argh::{ArgsInfo, FromArgs};
-use serde_json::{Value, json};
-use std::net::Ipv4Addr;
+use serde_json::json;
 use std::path::{Path, PathBuf};
 
 /// Install or remove a chart, or a small web page if none is named.
@@ -72,65 +66,20 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     Run::scope(flags.resolve_for_master()?, |run| {
         let (cluster, survey) = package::connect(run)?;
         if action == Action::Stop {
-            run.through_master(&cluster.master, || stop(&cluster, &survey, chart.as_ref()))?;
+            run.through_master(&cluster.master, || {
+                demo::stop(&cluster, &survey, chart.as_ref())
+            })?;
             return Ok(Summary::default());
         }
-        let urls =
-            run.through_master(&cluster.master, || start(&cluster, &survey, chart.as_ref()))?;
+        let urls = run.through_master(&cluster.master, || {
+            demo::start(&cluster, &survey, chart.as_ref())
+        })?;
         Ok(Summary {
             text: (!urls.is_empty()).then(|| urls.join("\n")),
             data: json!({"url": urls.first()}),
             ..Default::default()
         })
     })
-}
-
-/// Returns the URLs of the node ports that it serves.
-pub fn start(cluster: &Cluster, survey: &Survey, chart: Option<&Chart>) -> Result<Vec<String>> {
-    let package = match chart {
-        Some(chart) => Package::fetch(&survey.spec.cache, &Addon::Chart(chart.clone()))?,
-        None => Package::manifest("the demo", demo::manifest())?,
-    };
-    images::spread_common(cluster)?;
-    let objects = package::install(cluster, survey, &package)?;
-    if cluster.master.is_dry_run() {
-        return Ok(Vec::new());
-    }
-
-    let address = survey.lead().machine.address;
-    let namespace = chart.map_or(demo::NAMESPACE, |chart| &chart.namespace);
-    let ports = node_ports(&cluster.api, &objects, namespace)?;
-    if let (None, Some(port)) = (chart, ports.first()) {
-        wait_for_page(cluster, address, *port)?;
-    }
-    Ok(ports
-        .iter()
-        .map(|port| format!("http://{address}:{port}/"))
-        .collect())
-}
-
-pub fn stop(cluster: &Cluster, survey: &Survey, chart: Option<&Chart>) -> Result<()> {
-    let Cluster { master, api, .. } = cluster;
-    if let Some(chart) = chart {
-        if !master
-            .run(helm::history(chart))?
-            .text("revisions")
-            .is_empty()
-        {
-            package::install_helm(cluster, survey)?;
-            master.run(helm::uninstall(chart, cluster.timeout()))?;
-        }
-    } else if !api
-        .get(&["namespace", demo::NAMESPACE, "--ignore-not-found"])?
-        .is_null()
-    {
-        api.change(
-            "delete the demo",
-            &["delete", "namespace", demo::NAMESPACE, "--ignore-not-found"],
-            "",
-        )?;
-    }
-    Ok(())
 }
 
 fn read_chart(args: &Args, action: Action) -> Result<Option<Chart>> {
@@ -160,38 +109,4 @@ fn read_chart(args: &Args, action: Action) -> Result<Option<Chart>> {
         chart.values = Chart::read_values(&path).or_usage("--values")?;
     }
     Ok(Some(chart))
-}
-
-/// `namespace` is for the Services that name none.
-fn node_ports(api: &Api, objects: &[Value], namespace: &str) -> Result<Vec<u64>> {
-    let mut ports = Vec::new();
-    for service in objects.iter().filter(|object| object["kind"] == "Service") {
-        let metadata = &service["metadata"];
-        let namespace = metadata["namespace"].as_str().unwrap_or(namespace);
-        let service = api.get(&["service", "-n", namespace, &text(&metadata["name"])])?;
-        ports.extend(array(&service["spec"]["ports"]).filter_map(|port| port["nodePort"].as_u64()));
-    }
-    Ok(ports)
-}
-
-fn wait_for_page(cluster: &Cluster, address: Ipv4Addr, port: u64) -> Result<()> {
-    let waited = workloads::until(cluster, "the demo's page", || {
-        if cluster
-            .master
-            .run(demo::fetch(address, port))?
-            .text("page")
-            .contains(demo::GREETING)
-        {
-            return Ok(Verdict::Done(()));
-        }
-        Ok(Verdict::NotYet(format!(
-            "its pod runs, but the master gets no page from {address} port {port}"
-        )))
-    });
-    match waited {
-        Err(failure) if !failure.is_interruption() => {
-            Err(failure.hint("find the broken link with: k8s-cluster verify"))
-        }
-        waited => waited,
-    }
 }

@@ -1,20 +1,14 @@
 //! `join`: workers join by a join string, with no access to the master and no admin credentials.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::cluster::wait::nodes::NodeWaits;
 use crate::config::resolve::Takes;
-use crate::config::{Cni, JoinString, files};
+use crate::config::{JoinString, files};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
-use crate::kube::kubeconfig::Credentials;
-use crate::kube::{Api, KUBE_PROXY};
 use crate::node::install::Installer;
-use crate::node::{Machine, SurveyedHost, hooks, kubeadm};
-use crate::remote::Host;
-use crate::report::{self, Summary};
-use crate::setup::bridge_routes;
-use crate::spec::ClusterSpec;
-use crate::{network, survey};
+use crate::report::Summary;
+use crate::setup::token_join;
+use crate::survey;
 use argh::{ArgsInfo, FromArgs};
 use std::path::PathBuf;
 
@@ -70,12 +64,12 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             if !worker.machine.is_member() {
                 run.with_permit(worker, || {
                     installer.install(worker)?;
-                    join(run, &survey.spec, &cluster, worker)
+                    token_join::join(run, &survey.spec, &cluster, worker)
                 })?;
             }
-            bring_up(run, &survey.spec, worker)
+            token_join::bring_up(run, &survey.spec, worker)
         })?;
-        say_what_is_left(run, &cluster, &survey.nodes);
+        token_join::say_what_is_left(run, &cluster, &survey.nodes);
         Ok(Summary::default())
     })
 }
@@ -91,89 +85,4 @@ fn read_join_string(file: &Option<PathBuf>) -> Result<JoinString> {
     text.parse()
         .or_usage("that is not a join string")
         .map_err(|failure| failure.hint(hint))
-}
-
-fn join(run: &Run, spec: &ClusterSpec, cluster: &JoinString, worker: &SurveyedHost) -> Result<()> {
-    let server = discover(&worker.host, cluster)?;
-    let step = kubeadm::join(spec, &worker.machine, &server, &cluster.token);
-    kubeadm::run(run, worker, || Ok(step.flag("DOUBT_TOKEN", true)))
-}
-
-/// The token is sent only to a server that has shown the CA which the join string names.
-fn discover(host: &Host, cluster: &JoinString) -> Result<Credentials> {
-    let endpoint = &cluster.endpoint;
-    // The question needs the kubectl that was just installed.
-    let Some(found) = host.read_back(kubeadm::ask_for_ca(endpoint))? else {
-        return Ok(Credentials::default());
-    };
-    Credentials::discovered(found.text("cluster-info"), endpoint, &cluster.ca_hash).ok_or_else(|| {
-        let message = format!("the API server at {endpoint} belongs to another cluster: its CA is not the join string's");
-        Failure::failed(message).hint("the cluster may have been rebuilt; make a new string with: k8s-cluster token")
-    })
-}
-
-/// Waits with the worker's own credentials, which show only its own Node and pods.
-fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<()> {
-    let SurveyedHost { host, machine, .. } = worker;
-    // Nothing says which network the cluster runs, so the pods of any known one count.
-    let daemon_sets = network::ALL
-        .iter()
-        .flat_map(|network| network.daemon_sets)
-        .chain(&[KUBE_PROXY]);
-    let daemon_sets = daemon_sets.map(|set| set.to_string()).collect();
-    let waits = NodeWaits::new(
-        &Api::as_node(host, &machine.name),
-        run.config.options.timeout,
-        daemon_sets,
-    );
-
-    bridge_routes::attach_bridge(&waits, spec, worker, false)?;
-    if run.config.options.no_wait {
-        return hooks::after_join(run, worker);
-    }
-    if spec.cni == Cni::None {
-        waits.registered(host, &machine.name)?;
-    } else {
-        waits.ready(host, &machine.name, worker.kubelet_started())?;
-        waits.network_pods(host, &machine.name)?;
-    }
-    hooks::after_join(run, worker)?;
-    host.announce(if spec.cni == Cni::None {
-        "joined"
-    } else {
-        "Ready"
-    });
-    Ok(())
-}
-
-/// Labels and the other nodes' routes need the admin's credentials.
-fn say_what_is_left(run: &Run, cluster: &JoinString, nodes: &[SurveyedHost]) {
-    let joined = nodes.iter().filter(|node| !run.has_failed(node));
-    let joined: Vec<&Machine> = joined.map(|node| &node.machine).collect();
-    let target = |machine: &&Machine| {
-        machine
-            .spec
-            .address
-            .as_ref()
-            .map_or(machine.address.to_string(), ToString::to_string)
-    };
-    let targets = joined.iter().map(target).collect::<Vec<_>>().join(" ");
-    let command = format!(
-        "k8s-cluster setup-workers --master {} {targets}",
-        cluster.endpoint.name
-    );
-    if cluster.cni == Cni::Bridge && !joined.is_empty() {
-        let left = "pods cannot reach the pods on other nodes until every node has the new routes";
-        report::warn(None, &format!("{left}; to do that, run: {command}"));
-    }
-    if joined
-        .iter()
-        .any(|machine| !machine.wanted.labels.is_empty())
-    {
-        let left = "labels need the admin's credentials";
-        report::warn(
-            None,
-            &format!("{left}; to set them, run with your file: {command}"),
-        );
-    }
 }

@@ -2,13 +2,11 @@
 
 use crate::addons::ceph::{install, manifests};
 use crate::addons::package;
-use crate::artifacts::bundle::{Audience, Bundle};
 use crate::cli::{self, Flags, Group, Hooks};
 use crate::config::resolve::Takes;
-use crate::config::{Ceph, CephMode, ImageName, Options};
 use crate::failure::Result;
 use crate::fleet::Run;
-use crate::report::{self, Summary};
+use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
 
 /// Make Ceph, through Rook, the default storage, on exactly the disks named.
@@ -37,8 +35,8 @@ pub const FLAGS: &[Group] = &[
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let (nodes, wanted) = cli::ceph::read(&args.words, &flags.ceph)?;
     let config = flags.resolve(nodes, Takes::MasterOnly, Hooks::Unused)?;
-    let images = require_images(&config.options)?;
-    explain_mode(&wanted);
+    let images = install::require_images(&config.options)?;
+    install::explain_mode(&wanted);
     Run::scope(config, |run| {
         let (cluster, survey) = package::connect(run)?;
         run.through_master(&cluster.master, || {
@@ -54,28 +52,4 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         }
         Ok(summary)
     })
-}
-
-/// The images that the run's bundle holds for Ceph. Without a bundle there are none to spread.
-pub fn require_images(options: &Options) -> Result<Vec<&'static ImageName>> {
-    let Some(bundle) = Bundle::of_run(options)? else {
-        return Ok(Vec::new());
-    };
-    let images = bundle.images_for(&[Audience::Ceph]);
-    if images.is_empty() {
-        return Err(bundle.lacks("Rook and Ceph").hint("make one with --ceph"));
-    }
-    Ok(images)
-}
-
-/// The old script had two ways to install Ceph. Both of its words are still accepted.
-pub fn explain_mode(wanted: &Ceph) {
-    let note = match wanted.mode {
-        Some(CephMode::Helm) => "the mode helm installs Rook from its manifests",
-        Some(CephMode::Baremetal) => {
-            "the mode baremetal installs Rook too: Ceph runs in pods, on the hosts' networks"
-        }
-        None => return,
-    };
-    report::note(None, note);
 }

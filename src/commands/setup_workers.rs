@@ -1,15 +1,11 @@
 //! `setup-workers`: install and join every worker in parallel, and wait until each is Ready.
 
-use super::setup_master;
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
-use crate::node::install::Installer;
 use crate::report::Summary;
-use crate::setup::{
-    JoinToken, bridge_routes, join, last_check, masters, node_ready, pod_network, record,
-};
+use crate::setup::{self, Setup};
 use crate::survey;
 use argh::{ArgsInfo, FromArgs};
 
@@ -55,30 +51,19 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     }
     Run::scope(config, |run| {
         let survey = survey::for_workers(run)?; // probes and checks; changes nothing
-        let installer = Installer::start(run, &survey.spec, &survey.nodes)?
-            .with_network_images(pod_network::images(&survey, None));
-        let token = JoinToken::new(&survey);
-        let cluster = run.on_master(survey.lead(), || masters::existing(run, &survey))?;
-        run.on_master(survey.lead(), || {
-            masters::adapt_kube_proxy(&cluster, &survey)
+        let setup = Setup::start(run, &survey)?;
+        let cluster = setup.connect()?;
+
+        run.each(survey.workers(), ALL_AT_ONCE, |worker| {
+            run.with_permit(worker, || setup.install(worker))?;
+            setup.join_worker(&cluster, worker)?;
+            setup.wait_until_ready(&cluster, worker)
         })?;
 
-        // A master that is listed among its workers loses its taint.
-        run.on_host(survey.lead(), || {
-            node_ready::set_labels(&cluster, &survey, survey.lead())
-        })?;
-        run.each(survey.workers(), ALL_AT_ONCE, |worker| {
-            run.with_permit(worker, || installer.install(worker))?;
-            join::worker(&cluster, &survey, &token, worker)?;
-            node_ready::bring_up(&cluster, &survey, worker)
-        })?;
-        drop(token);
-        cluster.stop_if_master_is_down()?;
-        bridge_routes::spread(&cluster, &survey)?;
-        record::save(&cluster, &survey)?;
-        last_check::run(&cluster, &survey)?;
+        setup.end_joins(&cluster)?;
+        setup.finish(&cluster)?;
         Ok(Summary {
-            next: setup_master::how_to_use(run),
+            next: setup::how_to_use(run),
             ..Default::default()
         })
     })

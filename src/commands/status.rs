@@ -4,21 +4,17 @@ use crate::cli::{Flags, Group};
 use crate::cluster::wait::unbound_claims;
 use crate::cluster::{Cluster, Master, master, node_hosts};
 use crate::failure::{Failure, Kind, Result};
-use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
+use crate::fleet::{self, Listed, QUICK_WORK, Run};
+use crate::health::certificate_expiry::{self, Expiry};
 use crate::health::nodes::{self, JudgedNode};
-use crate::kube::etcd::{Member, Members};
-use crate::kube::{ClusterState, NodeView, PodView};
-use crate::node::kubeadm::certificates;
+use crate::health::status_tables::{self, or_dash};
+use crate::kube::ClusterState;
+use crate::kube::etcd::Members;
 use crate::node::unfinished;
-use crate::remote::Host;
-use crate::report::{self, Summary, redact, table};
+use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
 use indexmap::IndexSet;
-use serde::Serialize;
-use serde_json::json;
-use std::collections::BTreeSet;
-use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const WARNING_DAYS: i64 = 60;
 
@@ -51,7 +47,7 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
         let subjects = fleet::parallel_map(&cluster.state.nodes, QUICK_WORK, |node| {
             JudgedNode::visit(&cluster, node_hosts::stand_in(run, node), node)
         });
-        let expiries = expiries(&cluster);
+        let expiries = certificate_expiry::of_masters(&cluster);
         for expiry in expiries
             .iter()
             .filter(|expiry| expiry.days_left < WARNING_DAYS)
@@ -65,7 +61,7 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
             report::warn(None, &format!("{message}; {}", hint.unwrap_or_default()));
         }
 
-        let mut summary = describe(&cluster, &members, &expiries);
+        let mut summary = status_tables::describe(&cluster, &members, &expiries);
         let cni = nodes::recorded_network(&cluster);
         let faults = nodes::judge(&cluster, &cni, &cluster.state.nodes, &subjects)?;
         let mut problems = Vec::new();
@@ -106,26 +102,6 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
     })
 }
 
-/// One for each Ready master that can be reached.
-fn expiries(cluster: &Cluster) -> Vec<Expiry> {
-    let masters: Vec<&NodeView> = cluster
-        .state
-        .nodes
-        .iter()
-        .filter(|node| node.master && node.ready)
-        .collect();
-    if let [only] = masters[..] {
-        return Vec::from_iter(Expiry::read(&cluster.master, &only.name));
-    }
-    let expiries = fleet::parallel_map(&masters, ALL_AT_ONCE, |node| {
-        match node_hosts::reach(cluster, node) {
-            (host, Ok(_)) => Expiry::read(&host, &node.name),
-            (_, Err(_)) => None,
-        }
-    });
-    expiries.into_iter().flatten().collect()
-}
-
 /// The nodes, system pods and etcd members that say of themselves that they do not work.
 fn not_ready(cluster: &ClusterState, members: &Members) -> Vec<String> {
     let mut problems = Vec::new();
@@ -142,174 +118,4 @@ fn not_ready(cluster: &ClusterState, members: &Members) -> Vec<String> {
         ));
     }
     problems
-}
-
-fn describe(cluster: &Cluster, members: &Members, expiries: &[Expiry]) -> Summary {
-    let ClusterState {
-        version,
-        nodes,
-        system,
-        ..
-    } = &cluster.state;
-    let (server, port) = cluster.credentials.endpoint();
-    let drift = drift(&cluster.state);
-    let mut parts = vec![
-        format!("Kubernetes {version} at {server}:{port}\n"),
-        node_table(nodes),
-        pod_table(&system.pods),
-        master_table(members, expiries),
-    ];
-    parts.extend(drift.iter().map(|line| format!("version drift: {line}")));
-    Summary {
-        text: Some(redact(&parts.join("\n"))),
-        data: json!({
-            "version": version, "nodes": nodes, "pods": system.pods,
-            "etcd": members, "certificates": expiries, "drift": drift,
-        }),
-        ..Default::default()
-    }
-}
-
-/// A master's first certificate to expire.
-#[derive(Serialize)]
-#[serde(rename_all = "kebab-case")]
-struct Expiry {
-    node: String,
-    certificate: String,
-    expires: String,
-    days_left: i64,
-}
-
-impl Expiry {
-    fn read(host: &Host, node: &str) -> Option<Expiry> {
-        let (certificate, time) =
-            certificates::first_expiry(&host.run(certificates::read()).ok()?)?;
-        let days_left = time
-            .duration_since(SystemTime::now())
-            .map_or(-1, |left| (left.as_secs() / 86_400) as i64);
-        Some(Expiry {
-            node: node.into(),
-            certificate,
-            expires: humantime::format_rfc3339_seconds(time).to_string(),
-            days_left,
-        })
-    }
-}
-
-impl fmt::Display for Expiry {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let verb = if self.days_left < 0 {
-            "expired"
-        } else {
-            "expires"
-        };
-        write!(
-            out,
-            "the certificate {} of {} {verb} at {}",
-            self.certificate, self.node, self.expires
-        )
-    }
-}
-
-fn drift(cluster: &ClusterState) -> Vec<String> {
-    let behind = cluster.nodes.iter().filter(|node| {
-        node.kubelet()
-            .is_some_and(|version| version != cluster.version)
-    });
-    let mut lines: Vec<String> = behind
-        .map(|node| {
-            format!(
-                "{} runs {}, but the cluster runs {}",
-                node.name, node.version, cluster.version
-            )
-        })
-        .collect();
-    let runtimes: BTreeSet<&str> = cluster
-        .nodes
-        .iter()
-        .map(|node| node.runtime.as_str())
-        .filter(|name| !name.is_empty())
-        .collect();
-    if runtimes.len() > 1 {
-        lines.push(format!(
-            "the nodes run {}",
-            Vec::from_iter(runtimes).join(" and ")
-        ));
-    }
-    lines
-}
-
-fn master_table(members: &Members, expiries: &[Expiry]) -> String {
-    let names = members
-        .0
-        .iter()
-        .map(|member| &member.name)
-        .chain(expiries.iter().map(|expiry| &expiry.node));
-    let row = |name: &String| {
-        let etcd = members
-            .0
-            .iter()
-            .find(|member| member.name == *name)
-            .map_or("-", |member| match member {
-                Member { learner: true, .. } => "learner",
-                Member { healthy: true, .. } => "healthy",
-                _ => "unhealthy",
-            });
-        let expiry = expiries.iter().find(|expiry| expiry.node == *name);
-        let expiry = expiry.map_or("-".into(), |expiry| {
-            format!("{}, in {} days", &expiry.expires[..10], expiry.days_left)
-        });
-        [or_dash(name).to_owned(), etcd.to_owned(), expiry]
-    };
-    table(
-        ["MASTER", "ETCD", "CERTIFICATES EXPIRE"],
-        names.collect::<BTreeSet<_>>().into_iter().map(row),
-    )
-}
-
-fn node_table(nodes: &[NodeView]) -> String {
-    let row = |node: &NodeView| {
-        let cordon = if node.unschedulable {
-            ",SchedulingDisabled"
-        } else {
-            ""
-        };
-        [
-            node.name.clone(),
-            format!("{}{cordon}", if node.ready { "Ready" } else { "NotReady" }),
-            (if node.master { "master" } else { "worker" }).to_owned(),
-            node.address
-                .map_or_else(|| "-".into(), |address| address.to_string()),
-            node.version.clone(),
-            node.runtime.clone(),
-        ]
-    };
-    table(
-        ["NODE", "STATUS", "ROLE", "ADDRESS", "VERSION", "RUNTIME"],
-        nodes.iter().map(row),
-    )
-}
-
-fn pod_table(pods: &[PodView]) -> String {
-    let row = |pod: &PodView| {
-        let status = if pod.status == "Running" && !pod.ready {
-            "NotReady"
-        } else {
-            &pod.status
-        };
-        [
-            pod.name.clone(),
-            status.to_owned(),
-            pod.restarts.to_string(),
-            or_dash(&pod.node).to_owned(),
-        ]
-    };
-    table(
-        ["SYSTEM POD", "STATUS", "RESTARTS", "NODE"],
-        pods.iter().map(row),
-    )
-}
-
-fn or_dash(text: &str) -> &str {
-    if text.is_empty() { "-" } else { text }
 }

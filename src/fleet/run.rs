@@ -39,6 +39,22 @@ impl<T: OnHost, Extra: Sync> OnHost for (T, Extra) {
     }
 }
 
+/// What a fan-out returns. A host's failure is not in it: ask the run for that, as with `any_has_failed`.
+pub type FanOut<T> = std::result::Result<T, Interrupted>;
+
+/// The user has pressed Ctrl-C.
+pub struct Interrupted;
+
+impl From<Interrupted> for Failure {
+    fn from(_: Interrupted) -> Failure {
+        Failure::interrupted()
+    }
+}
+
+fn unless_interrupted() -> FanOut<()> {
+    interrupt::check().map_err(|_| Interrupted)
+}
+
 pub struct Run {
     pub config: Config,
     access: Arc<Access>,
@@ -214,11 +230,11 @@ impl Run {
         items: &[T],
         limit: usize,
         work: impl Fn(&T) -> Result<()> + Sync,
-    ) -> Result<()> {
+    ) -> FanOut<()> {
         parallel_map(items, limit, |item| {
             self.take_turn(item.host(), || work(item))
         });
-        interrupt::check()
+        unless_interrupted()
     }
 
     /// As `each`, for work that only prepares a host's turn: if the run stops afterwards, the host counts as skipped.
@@ -228,29 +244,20 @@ impl Run {
         items: &'a [T],
         limit: usize,
         work: impl Fn(&'a T) -> Result<R> + Sync,
-    ) -> Result<Vec<(&'a T, R)>> {
+    ) -> FanOut<Vec<(&'a T, R)>> {
         let results = parallel_map(items, limit, |item| {
             Some((item, self.attempt(item.host(), || work(item))?))
         });
-        interrupt::check()?;
+        unless_interrupted()?;
         Ok(results.into_iter().flatten().collect())
     }
 
-    /// Does each host's work, one host at a time. After a failure the rest are left as they are.
+    /// As `each`, for one group after another, each with its own limit. After a failure the rest are left as they are.
     pub fn in_turn<T: OnHost>(
-        &self,
-        items: &[T],
-        work: impl Fn(&T) -> Result<()> + Sync,
-    ) -> Result<()> {
-        self.in_batches(&[(items, 1)], work)
-    }
-
-    /// As `in_turn`, for one group after another, each with its own limit on how many hosts work at once.
-    pub fn in_batches<T: OnHost>(
         &self,
         groups: &[(&[T], usize)],
         work: impl Fn(&T) -> Result<()> + Sync,
-    ) -> Result<()> {
+    ) -> FanOut<()> {
         let turns = Turns::default();
         for (items, limit) in groups {
             self.each(items, *limit, |item| {
@@ -261,9 +268,9 @@ impl Run {
     }
 
     /// As `each`, for one host. The run goes on whether or not the work succeeds.
-    pub fn on_host(&self, item: &impl OnHost, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn on_host(&self, item: &impl OnHost, work: impl FnOnce() -> Result<()>) -> FanOut<()> {
         self.take_turn(item.host(), work);
-        interrupt::check()
+        unless_interrupted()
     }
 
     /// Does work on the master that the rest of the run depends on.

@@ -1,18 +1,27 @@
 //! Work that takes a host out of service. After the first failure, no other host begins it.
 
 use crate::failure::{Failure, Result};
-use std::sync::{Mutex, OnceLock};
+use crate::process::Permits;
+use std::sync::OnceLock;
 
-#[derive(Default)]
 pub struct Turns {
     failed_host: OnceLock<String>,
-    one_at_a_time: Mutex<()>,
+    one_at_a_time: Permits,
+}
+
+impl Default for Turns {
+    fn default() -> Turns {
+        Turns {
+            failed_host: OnceLock::new(),
+            one_at_a_time: Permits::new(1),
+        }
+    }
 }
 
 impl Turns {
-    /// Waits until no other host is at this work. The deadlines of their steps bound that wait.
+    /// Waits until no other host is at this work.
     pub fn take<T>(&self, host: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let _alone = self.one_at_a_time.lock().unwrap();
+        let _alone = self.one_at_a_time.take()?;
         self.unless_stopped(host, work)
     }
 

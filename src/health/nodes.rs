@@ -221,11 +221,12 @@ pub fn require(
         let grace = grace.map(|fault| fault.grace).max().unwrap_or_default();
         if started.elapsed() > grace.min(cluster.timeout()) {
             let sick = Vec::from_iter(sick.iter().map(|found| (found.0.host.clone(), found)));
-            return cluster.run.each(&sick, 1, |(_, (subject, faults))| {
+            cluster.run.each(&sick, 1, |(_, (subject, faults))| {
                 let others = faults[1..].iter().map(|fault| fault.message.clone());
                 let failure = Failure::failed(&faults[0].message).evidence(others);
                 Err(failure.hint(fix(subject, &faults[0])).in_step("health"))
-            });
+            })?;
+            return Ok(());
         }
         interrupt::sleep(Duration::from_secs(1))?;
         subjects = sick.into_iter().map(|(subject, _)| subject).collect();

@@ -97,7 +97,7 @@ fn wait_for_pods<'a>(
         waited => waited.is_err(),
     };
 
-    cluster.run.gather(nodes, 1, |node| {
+    let running = cluster.run.gather(nodes, 1, |node| {
         let message = format!("no pod starts on {}", node.label);
         let own = pods.iter().filter(|pod| pod.node == node.label);
         let pod = own.min_by_key(|pod| (pod.ready, is_on_host(pod)));
@@ -110,7 +110,8 @@ fn wait_for_pods<'a>(
             .map(|pod| failing_pods::evidence(api, pod))
             .unwrap_or_default();
         Err(diagnosis::explain(failure.in_step("verify start"), lines))
-    })
+    })?;
+    Ok(running)
 }
 
 /// Whether each of these pods has been refused its network several times.

@@ -27,6 +27,9 @@ pub use watch_cache::WatchCache;
 use crate::failure::Failure;
 use serde_json::Value;
 
+/// The annotation that makes a StorageClass the default.
+pub const DEFAULT_STORAGE_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+
 /// What one look at the cluster shows to someone who waits.
 #[derive(Debug)]
 pub enum Verdict<T = ()> {

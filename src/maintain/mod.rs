@@ -1,6 +1,10 @@
 //! The later life of a cluster: upgrades, reboots, backups, certificates and removing nodes.
 
 pub mod backup;
+pub mod certificates;
+pub mod control_plane;
 pub mod drain;
 pub mod orphans;
 pub mod reboot;
+pub mod restore;
+pub mod upgrade;

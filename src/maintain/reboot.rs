@@ -1,28 +1,28 @@
-//! Taking one node through a reboot, and bringing it back into service.
+//! Taking nodes through a reboot, and bringing them back into service.
 
+use super::control_plane;
 use super::drain::{self, Drain};
-use crate::cluster::Cluster;
-use crate::cluster::wait::Wait;
-use crate::failure::{Diagnose, Failure, Result};
-use crate::fleet::OnHost;
+use crate::cluster::wait::{self, Wait};
+use crate::cluster::{Cluster, node_hosts, quorum};
+use crate::failure::{Diagnose, Failure, Kind, Result};
+use crate::fleet::{self, Listed, OnHost, QUICK_WORK};
 use crate::health::nodes::{self, JudgedNode};
 use crate::kube::etcd::Members;
 use crate::kube::{NodeView, Verdict};
-use crate::node::Facts;
 use crate::node::facts::probe;
 use crate::node::faults::Fix;
 use crate::node::reboot::{self, RebootMarker};
+use crate::node::{Facts, Marker, unfinished};
 use crate::process::interrupt;
 use crate::remote::Host;
 use crate::report;
-use crate::setup::masters;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 /// A node to reboot, as the run found it.
-pub struct Target<'a> {
+pub struct NodeToReboot<'a> {
     pub host: Arc<Host>,
     pub node: &'a NodeView,
     pub facts: Facts,
@@ -35,9 +35,9 @@ pub struct Progress {
 }
 
 /// The ids of an unfinished run count, so that its nodes are not rebooted twice.
-pub fn progress_so_far(targets: &[Target]) -> Progress {
+pub fn progress_so_far(targets: &[NodeToReboot]) -> Progress {
     let mut boot_ids = BTreeMap::new();
-    for Target { node, facts, .. } in targets {
+    for NodeToReboot { node, facts, .. } in targets {
         boot_ids.insert(node.name.clone(), facts.system.boot_id.clone());
     }
     for marker in targets
@@ -46,7 +46,7 @@ pub fn progress_so_far(targets: &[Target]) -> Progress {
     {
         boot_ids.extend(marker.boot_ids);
     }
-    let is_rebooted = |one: &Target| boot_ids[&one.node.name] != one.facts.system.boot_id;
+    let is_rebooted = |one: &NodeToReboot| boot_ids[&one.node.name] != one.facts.system.boot_id;
     Progress {
         has_rebooted_a_node: targets.iter().any(is_rebooted).into(),
         boot_ids,
@@ -56,7 +56,7 @@ pub fn progress_so_far(targets: &[Target]) -> Progress {
 /// Without a `drain_timeout`, the pods stay on the node.
 pub fn reboot_node(
     cluster: &Cluster,
-    target: &Target,
+    target: &NodeToReboot,
     drain_timeout: Option<Duration>,
     progress: &Progress,
 ) -> Result<()> {
@@ -64,7 +64,7 @@ pub fn reboot_node(
         boot_ids,
         has_rebooted_a_node,
     } = progress;
-    let Target { host, node, facts } = target;
+    let NodeToReboot { host, node, facts } = target;
     let is_rebooted = boot_ids[&node.name] != facts.system.boot_id;
     let marker = RebootMarker::of(facts);
     if is_rebooted && marker.is_none() {
@@ -75,7 +75,7 @@ pub fn reboot_node(
 
     if !is_rebooted {
         if node.master {
-            require_quorum_without(cluster, &node.name)?;
+            quorum::require_without(cluster, &node.name)?;
         }
         interrupt::check()?;
         let boot_ids = boot_ids.clone();
@@ -121,25 +121,6 @@ pub fn reboot_node(
     Ok(())
 }
 
-fn require_quorum_without(cluster: &Cluster, name: &str) -> Result<()> {
-    let members = Members::read(&cluster.master)?;
-    if members.keep_quorum_without(name) {
-        return Ok(());
-    }
-    let down = members.down_besides(name);
-    if down.is_empty() {
-        let note = "with fewer than three masters, the API server is away while this one reboots";
-        report::note(Some(name), note);
-        return Ok(());
-    }
-    let refusal = Failure::refused(format!("without {name}, etcd would lose its quorum"))
-        .hint(format!("first bring back or remove: {}", down.join(" ")));
-    if cluster.run.has_changed_a_host() {
-        return Err(refusal.after_changes());
-    }
-    Err(refusal)
-}
-
 /// Returns the host's facts once it has another boot id. A dry run gets `None`.
 fn wait_for_new_boot(cluster: &Cluster, host: &Host, old_id: &str) -> Result<Option<Facts>> {
     let wait = Wait {
@@ -163,11 +144,11 @@ fn wait_for_new_boot(cluster: &Cluster, host: &Host, old_id: &str) -> Result<Opt
     })
 }
 
-fn wait_until_healthy(cluster: &Cluster, target: &Target, facts: Facts) -> Result<()> {
-    let Target { host, node, .. } = target;
+fn wait_until_healthy(cluster: &Cluster, target: &NodeToReboot, facts: Facts) -> Result<()> {
+    let NodeToReboot { host, node, .. } = target;
     if node.master {
-        masters::wait_until_working(cluster, host, &node.name)?;
-        masters::wait_for_etcd_member(cluster, host, &node.name)?;
+        control_plane::wait_until_working(cluster, host, &node.name)?;
+        control_plane::wait_for_etcd_member(cluster, host, &node.name)?;
     }
     cluster
         .waits
@@ -197,8 +178,81 @@ fn wait_until_healthy(cluster: &Cluster, target: &Target, facts: Facts) -> Resul
     cluster.run.failure(host).map_or(Ok(()), Err)
 }
 
-impl OnHost for Target<'_> {
+impl OnHost for NodeToReboot<'_> {
     fn host(&self) -> &Arc<Host> {
         &self.host
     }
+}
+
+/// Logs in to each node. It changes nothing, and fails unless all of them can be rebooted.
+pub fn examine<'a>(cluster: &Cluster, nodes: &[&'a NodeView]) -> Result<Vec<NodeToReboot<'a>>> {
+    let run = cluster.run;
+    let visits = fleet::parallel_map(nodes, QUICK_WORK, |node| {
+        let (host, facts) = reach_while_booting(cluster, node);
+        (host, (*node, facts))
+    });
+    let hosts = Vec::from_iter(visits.iter().map(|(host, _)| host.clone()));
+    run.list(&hosts, Listed::ForChange);
+    let fit = run.gather(&visits, 1, |(host, (node, facts))| {
+        let facts = facts
+            .clone()
+            .map_err(|failure| failure.with_kind(Kind::Refused))?;
+        if host.spec.address.is_none() || facts.system.is_this_machine() {
+            return Err(Failure::refused(
+                "this host is the machine that runs the command, so its reboot would end the run",
+            )
+            .hint("run the command elsewhere with --master HOST, or name `workers`"));
+        }
+        let unfinished = unfinished::describe_all_but_reboot(&facts, &host.spec.as_argument());
+        if let Some((message, fix)) = unfinished.into_iter().next() {
+            return Err(Failure::refused(message).hint(fix));
+        }
+        Ok(NodeToReboot {
+            host: host.clone(),
+            node,
+            facts,
+        })
+    })?;
+    if fit.len() < nodes.len() {
+        return Err(Failure::refused(
+            "not every node can be rebooted; nothing was changed",
+        ));
+    }
+    Ok(Vec::from_iter(fit.into_iter().map(|(_, target)| target)))
+}
+
+/// A run that was cut short may have left this node in the middle of its boot.
+fn reach_while_booting(cluster: &Cluster, node: &NodeView) -> node_hosts::Visit<Facts> {
+    let mut visit = node_hosts::reach(cluster, node);
+    if visit.1.is_err() {
+        report::step(&visit.0.label, "wait for the host");
+        let patience = cluster.run.config.ssh.connect_timeout;
+        // The last visit's own failure says more than a time-out would.
+        let _ = wait::poll(patience, Duration::from_secs(1), || {
+            visit = node_hosts::reach(cluster, node);
+            Ok(match &visit.1 {
+                Ok(_) => Verdict::Done(()),
+                Err(failure) => Verdict::NotYet(failure.message.clone()),
+            })
+        });
+    }
+    visit
+}
+
+/// Masters go before workers. In each group, the nodes that are out of service already go first.
+pub fn put_in_order(cluster: &Cluster, targets: &mut [NodeToReboot]) -> Result<()> {
+    let mut members = Members::default();
+    if targets.iter().any(|one| one.node.master) {
+        members = Members::read(&cluster.master)?;
+    }
+    targets.sort_by_key(|NodeToReboot { node, facts, .. }| {
+        let has_begun = facts.has_marker(Marker::Rebooting);
+        (
+            !node.master,
+            !has_begun,
+            members.is_healthy(&node.name),
+            node.ready,
+        )
+    });
+    Ok(())
 }

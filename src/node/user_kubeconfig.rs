@@ -44,6 +44,11 @@ pub fn remove(facts: &Facts) -> Result<Option<Step>> {
     ))
 }
 
+/// Fails if the file is no kubeconfig, and so cannot be merged into.
+pub fn require_readable(facts: &Facts) -> Result<()> {
+    current(facts).map(drop)
+}
+
 fn path(facts: &Facts) -> String {
     format!("{}/.kube/config", facts.login.home)
 }

@@ -30,7 +30,7 @@ pub fn wait_beside(
                 .run
                 .on_host(survey.lead(), || wait(cluster, survey, &is_waiting))
         },
-        || {
+        || -> Result<()> {
             work()?;
             // A host shows one step at a time, and the rest of the wait must not count as the work's last step.
             if is_waiting.load(Ordering::Relaxed) {
@@ -39,7 +39,8 @@ pub fn wait_beside(
             Ok(())
         },
     );
-    worked.and(dns)
+    worked?;
+    Ok(dns?)
 }
 
 /// Returns once a CoreDNS pod is ready. A cluster without CoreDNS, or without a pod network, has nothing to wait for.

@@ -69,8 +69,19 @@ impl JoinToken<'_> {
     /// A host's join is over, however it ended.
     pub fn count_join(&self) {
         if self.joins_left.fetch_sub(1, Ordering::Relaxed) == 1 {
-            // If this fails, it is tried again and reported when the token is dropped.
+            // If this fails, it is tried again and reported by `end`.
             let _ = self.delete();
+        }
+    }
+
+    /// Deletes the token for the last time, and warns if that fails.
+    pub fn end(&self) {
+        if let Err(failure) = self.delete() {
+            let warning = format!(
+                "the join token could not be deleted, and expires within 15 minutes: {failure}"
+            );
+            report::warn(None, &warning);
+            self.lent.lock().unwrap().take();
         }
     }
 
@@ -86,11 +97,6 @@ impl JoinToken<'_> {
 
 impl Drop for JoinToken<'_> {
     fn drop(&mut self) {
-        if let Err(failure) = self.delete() {
-            let warning = format!(
-                "the join token could not be deleted, and expires within 15 minutes: {failure}"
-            );
-            report::warn(None, &warning);
-        }
+        self.end();
     }
 }

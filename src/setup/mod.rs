@@ -1,6 +1,7 @@
 //! Building a cluster, or bringing it up to date: masters, workers, the pod network, DNS and the record.
 
 pub mod bridge_routes;
+pub mod bundle_contents;
 pub mod dns;
 mod dns_placement;
 pub mod join;
@@ -12,5 +13,8 @@ pub mod node_ready;
 pub mod pod_network;
 pub mod readdress;
 pub mod record;
+mod steps;
+pub mod token_join;
+pub mod up;
 
-pub use join_token::JoinToken;
+pub use steps::{Setup, how_to_use};

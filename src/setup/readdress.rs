@@ -126,5 +126,6 @@ pub fn finish(cluster: &Cluster, survey: &Survey) -> Result<()> {
             "kubeconfigs that name the old address no longer work; fetch them again",
         );
         Ok(())
-    })
+    })?;
+    Ok(())
 }

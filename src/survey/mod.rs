@@ -23,7 +23,7 @@ use crate::remote::Host;
 use crate::report;
 use crate::spec::ClusterSpec;
 use crate::survey::checks::{Finding, Purpose, Scope, live};
-use crate::survey::placement::{Probed, Target};
+use crate::survey::placement::{Probed, TargetCluster};
 use std::sync::Arc;
 
 pub struct Survey {
@@ -350,7 +350,7 @@ fn examine(
     let facts = probed.iter().map(|probed| &probed.facts);
     spec.leaves_conntrack_limit = conntrack::must_leave_limit(facts, state.as_ref());
     let mut findings = Vec::new();
-    let target = Target {
+    let target = TargetCluster {
         purpose,
         spec: &spec,
         id,

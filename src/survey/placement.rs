@@ -19,7 +19,7 @@ pub struct Probed {
 }
 
 /// The cluster in which hosts are placed.
-pub struct Target<'a> {
+pub struct TargetCluster<'a> {
     pub purpose: Purpose<'a>,
     pub spec: &'a ClusterSpec,
     pub id: ClusterId,
@@ -29,7 +29,7 @@ pub struct Target<'a> {
 /// A host that can have no name or no address is left out, and gets a finding.
 pub fn place(
     probed: Vec<Probed>,
-    target: &Target,
+    target: &TargetCluster,
     findings: &mut Vec<Finding>,
 ) -> Vec<SurveyedHost> {
     let addresses = choose_addresses(&probed, target);
@@ -55,7 +55,7 @@ pub fn place(
     nodes
 }
 
-fn membership(facts: &Facts, target: &Target) -> Membership {
+fn membership(facts: &Facts, target: &TargetCluster) -> Membership {
     if !facts.is_node() {
         Membership::Newcomer
     } else if !facts.cluster.is_same(&target.id) {
@@ -68,7 +68,7 @@ fn membership(facts: &Facts, target: &Target) -> Membership {
     }
 }
 
-fn name(probed: &Probed, target: &Target) -> Result<NodeName, String> {
+fn name(probed: &Probed, target: &TargetCluster) -> Result<NodeName, String> {
     if membership(&probed.facts, target) == Membership::Member {
         Machine::node_name(&probed.host.spec, &probed.facts)
     } else {
@@ -76,7 +76,7 @@ fn name(probed: &Probed, target: &Target) -> Result<NodeName, String> {
     }
 }
 
-fn choose_addresses(probed: &[Probed], target: &Target) -> Vec<Result<Ipv4Addr, String>> {
+fn choose_addresses(probed: &[Probed], target: &TargetCluster) -> Vec<Result<Ipv4Addr, String>> {
     let joined_at = |probed: &Probed| {
         let facts = &probed.facts;
         if membership(facts, target) != Membership::Member {
@@ -121,7 +121,12 @@ fn no_address(probed: &Probed, reason: &str) -> Finding {
     Finding::refusal(label, Check::Address, reason, fix)
 }
 
-fn machine(probed: Probed, mut name: NodeName, mut address: Ipv4Addr, target: &Target) -> Machine {
+fn machine(
+    probed: Probed,
+    mut name: NodeName,
+    mut address: Ipv4Addr,
+    target: &TargetCluster,
+) -> Machine {
     let Probed { host, role, facts } = probed;
     let mut is_declared = host.spec.is_declared;
     if let Purpose::Restore(backup) = target.purpose {

@@ -4,11 +4,12 @@ use super::manifests::{self, NAMESPACE};
 use super::storage_nodes::{self, StorageNodes};
 use crate::addons::package::{self, Package};
 use crate::artifacts::ROOK_MINORS;
+use crate::artifacts::bundle::{Audience, Bundle};
 use crate::cluster::wait::workloads;
 use crate::cluster::{Cluster, images};
-use crate::config::{Ceph, ImageName};
+use crate::config::{Ceph, CephMode, ImageName, Options};
 use crate::failure::Result;
-use crate::kube::{Api, Verdict, array, objects, rook, text};
+use crate::kube::{Api, DEFAULT_STORAGE_CLASS, Verdict, array, objects, rook, text};
 use crate::process::random_text;
 use crate::report;
 use crate::survey::Survey;
@@ -95,8 +96,7 @@ fn warn_of_other_defaults(api: &Api) -> Result<()> {
     let classes = api.get(&["storageclasses"])?;
     for class in array(&classes["items"]).map(|class| &class["metadata"]) {
         let name = text(&class["name"]);
-        if class["annotations"][manifests::DEFAULT_CLASS] == "true"
-            && name != manifests::STORAGE_CLASS
+        if class["annotations"][DEFAULT_STORAGE_CLASS] == "true" && name != manifests::STORAGE_CLASS
         {
             report::warn(
                 None,
@@ -189,4 +189,28 @@ fn prove_a_claim_binds(cluster: &Cluster) -> Result<()> {
     ];
     let deleted = master.run(Api::change_step("delete the test claim", &delete, "").housekeeping());
     bound.and(deleted.map(drop))
+}
+
+/// The images that the run's bundle holds for Ceph. Without a bundle there are none to spread.
+pub fn require_images(options: &Options) -> Result<Vec<&'static ImageName>> {
+    let Some(bundle) = Bundle::of_run(options)? else {
+        return Ok(Vec::new());
+    };
+    let images = bundle.images_for(&[Audience::Ceph]);
+    if images.is_empty() {
+        return Err(bundle.lacks("Rook and Ceph").hint("make one with --ceph"));
+    }
+    Ok(images)
+}
+
+/// The old script had two ways to install Ceph. Both of its words are still accepted.
+pub fn explain_mode(wanted: &Ceph) {
+    let note = match wanted.mode {
+        Some(CephMode::Helm) => "the mode helm installs Rook from its manifests",
+        Some(CephMode::Baremetal) => {
+            "the mode baremetal installs Rook too: Ceph runs in pods, on the hosts' networks"
+        }
+        None => return,
+    };
+    report::note(None, note);
 }

@@ -1,7 +1,7 @@
 //! Rook's manifests, and the objects that make a Ceph cluster of exactly the named disks.
 
 use crate::config::{Ceph, Device, Source};
-use crate::kube::{CONTROL_PLANE, array, objects, text};
+use crate::kube::{CONTROL_PLANE, DEFAULT_STORAGE_CLASS, array, objects, text};
 use crate::spec::ClusterSpec;
 use serde_json::{Value, json};
 
@@ -9,7 +9,6 @@ pub const NAMESPACE: &str = "rook-ceph";
 pub const POOL: &str = "replicapool";
 pub const STORAGE_CLASS: &str = "rook-ceph-block";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-pub const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 pub const MONITOR_ADDRESS: &str = "network.rook.io/mon-ip";
 pub const PORTS: [&str; 3] = ["3300/tcp", "6789/tcp", "6800-7568/tcp"];
 
@@ -140,7 +139,7 @@ fn storage_class() -> Value {
     json!({
         "apiVersion": "storage.k8s.io/v1",
         "kind": "StorageClass",
-        "metadata": {"name": STORAGE_CLASS, "annotations": {DEFAULT_CLASS: "true"}},
+        "metadata": {"name": STORAGE_CLASS, "annotations": {DEFAULT_STORAGE_CLASS: "true"}},
         "provisioner": "rook-ceph.rbd.csi.ceph.com",
         "parameters": parameters,
         "allowVolumeExpansion": true,

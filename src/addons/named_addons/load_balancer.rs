@@ -82,7 +82,7 @@ fn open_ports_of_other_nodes(cluster: &Cluster, survey: &Survey) -> Result<()> {
             cluster
                 .run
                 .list(std::slice::from_ref(&host), fleet::Listed::ForChange);
-            return cluster.run.on_host(&host, || host.run_if(step).map(drop));
+            cluster.run.on_host(&host, || host.run_if(step).map(drop))?;
         }
         Ok(())
     });

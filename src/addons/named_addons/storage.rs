@@ -2,12 +2,12 @@
 
 use super::parts;
 use super::proof::{self, Proof};
-use crate::addons::ceph::manifests::DEFAULT_CLASS;
 use crate::addons::package::{self, Package};
 use crate::cluster::Cluster;
 use crate::config::yaml;
 use crate::failure::Result;
 use crate::health::test_objects;
+use crate::kube::DEFAULT_STORAGE_CLASS;
 use crate::spec::ClusterSpec;
 use crate::survey::Survey;
 use serde_json::{Value, json};
@@ -34,14 +34,14 @@ fn pin_helper_image(objects: &mut [Value]) -> Option<()> {
 }
 
 pub fn install(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<()> {
-    let other = parts::other_default(cluster, "storageclasses", DEFAULT_CLASS, NAME)?;
+    let other = parts::other_default(cluster, "storageclasses", DEFAULT_STORAGE_CLASS, NAME)?;
     let mut package = package.clone();
     if let (None, Package::Manifest { objects, .. }) = (&other, &mut package) {
         for class in objects
             .iter_mut()
             .filter(|object| object["kind"] == "StorageClass")
         {
-            class["metadata"]["annotations"][DEFAULT_CLASS] = "true".into();
+            class["metadata"]["annotations"][DEFAULT_STORAGE_CLASS] = "true".into();
         }
         package = Package::of_objects(NAME, std::mem::take(objects));
     }

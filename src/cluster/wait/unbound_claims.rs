@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use crate::fleet::Run;
-use crate::kube::{Api, array, text};
+use crate::kube::{Api, DEFAULT_STORAGE_CLASS, array, text};
 use serde_json::Value;
 
 /// Why the first such claim cannot bind, and the fix. With `namespace`, only the claims there count.
@@ -23,9 +23,8 @@ pub fn without_class(run: &Run, api: &Api, namespace: Option<&str>) -> Option<Fa
 fn first_without_class(found: &Value, namespace: Option<&str>) -> Option<String> {
     let of_kind =
         |kind: &'static str| array(&found["items"]).filter(move |item| item["kind"] == kind);
-    let is_default = |class: &Value| {
-        class["metadata"]["annotations"][crate::addons::ceph::manifests::DEFAULT_CLASS] == "true"
-    };
+    let is_default =
+        |class: &Value| class["metadata"]["annotations"][DEFAULT_STORAGE_CLASS] == "true";
     // A volume that was made by hand binds with no class.
     let is_free = |volume: &Value| volume["status"]["phase"] == "Available";
     if of_kind("StorageClass").any(is_default) || of_kind("PersistentVolume").any(is_free) {

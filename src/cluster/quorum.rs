@@ -1,0 +1,134 @@
+//! The guards of etcd's quorum: whether a master may be restarted, or leave for good.
+
+use super::connect::Cluster;
+use crate::failure::{Failure, Result};
+use crate::kube::etcd::{Member, Members};
+use crate::remote::{Host, Step, script};
+use crate::report;
+use std::net::Ipv4Addr;
+
+impl Members {
+    /// The voting members that are down, leaving aside the one of this name.
+    pub fn down_besides(&self, name: &str) -> Vec<&str> {
+        let others = self.voters().filter(|member| member.name != name);
+        let down = others.filter(|member| !member.healthy);
+        Vec::from_iter(down.map(|member| member.name.as_str()))
+    }
+
+    /// Whether the rest are still a majority while this member is away.
+    pub fn keep_quorum_without(&self, name: &str) -> bool {
+        let voters = self.voters().count();
+        let away = self.down_besides(name).len() + 1;
+        voters == 0 || away * 2 < voters
+    }
+
+    fn voters(&self) -> impl Iterator<Item = &Member> {
+        self.0.iter().filter(|member| !member.learner)
+    }
+
+    /// The step that removes this master's member, if it has one. The rest must be able to go on without it.
+    pub fn remove(&mut self, name: &str, address: Option<Ipv4Addr>) -> Result<Option<Step>> {
+        let is_it = |member: &Member| {
+            member.name == name || (address.is_some() && member.address == address)
+        };
+        let Some(index) = self.0.iter().position(is_it) else {
+            return Ok(None);
+        };
+        let leaver = self.0.remove(index);
+        let voters = self.voters().count();
+        let down = self.down_besides(name);
+        if down.len() * 2 >= voters {
+            let message = format!(
+                "without {name}, etcd would lose its quorum: {} of its {voters} other members are down",
+                down.len()
+            );
+            return Err(Failure::refused(message)
+                .hint(format!("first bring back or remove: {}", down.join(" "))));
+        }
+        let step = Step::changes("remove its etcd member", script!("kube/etcd-remove"))
+            .using(script!("kube/components"));
+        Ok(Some(step.text("MEMBER", leaver.id)))
+    }
+}
+
+/// Refuses to restart this master if the others are no majority. A cluster too small to have one is only told so.
+pub fn require_without(cluster: &Cluster, name: &str) -> Result<()> {
+    let members = Members::read(&cluster.master)?;
+    if members.keep_quorum_without(name) {
+        return Ok(());
+    }
+    let down = members.down_besides(name);
+    if down.is_empty() {
+        let note = "with fewer than three masters, the API server is away while this one reboots";
+        report::note(Some(name), note);
+        return Ok(());
+    }
+    let refusal = Failure::refused(format!("without {name}, etcd would lose its quorum"))
+        .hint(format!("first bring back or remove: {}", down.join(" ")));
+    if cluster.run.has_changed_a_host() {
+        return Err(refusal.after_changes());
+    }
+    Err(refusal)
+}
+
+pub fn require_all_healthy(master: &Host) -> Result<()> {
+    let members = Members::read(master)?;
+    let Some(sick) = members.0.iter().find(|member| !member.healthy) else {
+        return Ok(());
+    };
+    let message = format!(
+        "the etcd member {} is not healthy; nothing was changed",
+        sick.name
+    );
+    Err(Failure::refused(message).hint("fix that master, or take it out with remove-node"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    /// m1, m2 and so on, each healthy or not.
+    fn members(health: &[bool]) -> Members {
+        let url = |number: usize| format!("https://10.0.0.{number}:2379");
+        let list = (1..=health.len()).map(|n| json!({"ID": u64::MAX - n as u64, "name": format!("m{n}"), "peerURLs": [url(n)], "clientURLs": [url(n)]}));
+        let health = health
+            .iter()
+            .enumerate()
+            .map(|(index, up)| json!({"endpoint": url(index + 1), "health": up}));
+        Members::of(
+            &json!({"members": list.collect::<Value>()}),
+            &health.collect(),
+        )
+    }
+
+    #[test]
+    fn a_member_may_be_away_only_while_the_rest_are_a_majority() {
+        assert!(members(&[true, true, true]).keep_quorum_without("m1"));
+        assert!(members(&[false, true, true]).keep_quorum_without("m1"));
+        assert!(!members(&[false, true, true]).keep_quorum_without("m2"));
+        assert!(!members(&[true, true]).keep_quorum_without("m1"));
+        assert!(members(&[]).keep_quorum_without("m1"));
+    }
+
+    #[test]
+    fn a_member_leaves_only_if_the_rest_keep_their_quorum() {
+        let may_leave = |health: &[bool], name| {
+            members(health)
+                .remove(name, None)
+                .is_ok_and(|step| step.is_some())
+        };
+        assert!(may_leave(&[false, true, true], "m1"));
+        assert!(!may_leave(&[false, true, true], "m2"));
+        assert!(may_leave(&[true, true], "m2"));
+        assert!(!may_leave(&[true], "m1"));
+        assert!(may_leave(&[false, true, true, true, true], "m2"));
+        assert!(
+            members(&[true, true])
+                .remove("other", Some([10, 0, 0, 2].into()))
+                .unwrap()
+                .is_some()
+        );
+        assert_eq!(members(&[true]).0[0].id, "fffffffffffffffe");
+    }
+}

@@ -1,0 +1,73 @@
+//! Renewing the masters' certificates, also after they have expired.
+
+use crate::cluster::{Cluster, Master, master, node_hosts};
+use crate::failure::{Context, Result};
+use crate::fleet::{self, ALL_AT_ONCE, Listed, Run, diagnosis};
+use crate::kube::etcd::Members;
+use crate::kube::{Api, NodeView};
+use crate::node::facts::probe;
+use crate::node::kubeadm::certificates;
+use crate::node::{Facts, Machine, Operation, paths, unfinished};
+use crate::remote::Host;
+
+/// After expiry the cluster cannot say who its masters are, so the named ones go first, with no wait between them.
+/// Returns their node names.
+pub fn revive(run: &Run) -> Result<Vec<String>> {
+    let hosts = run.hosts(&run.masters().to_set_up());
+    run.list(&hosts, Listed::ForChange);
+    let mut masters = Vec::new();
+    for host in hosts {
+        let facts = probe::at_rest(&Master::at(run, host.clone())?.host)?;
+        masters.push((host, facts));
+    }
+    for (host, facts) in &masters {
+        renew(host, facts, false)?;
+    }
+    for (host, facts) in &masters {
+        let hint = "if the cluster has more masters, name them all: --master m1,m2,m3";
+        host.read_back(Api::wait_step(run.config.options.timeout))
+            .map_err(|failure| diagnosis::on_host(host, failure.hint(hint)))?;
+        run.on_master(host, || finish(host, facts))?;
+    }
+    Ok(masters
+        .iter()
+        .filter_map(|(host, _)| host.node_name())
+        .collect())
+}
+
+pub fn renew_the_rest(cluster: &Cluster, renewed: &[String]) -> Result<()> {
+    let run = cluster.run;
+    let members = Members::read(&cluster.master)?;
+    let mut left: Vec<&NodeView> = cluster.state.nodes.iter().collect();
+    left.retain(|node| node.master && !renewed.contains(&node.name));
+    // A sick member goes first: if it stays sick, the healthy ones are not restarted.
+    left.sort_by_key(|node| members.is_healthy(&node.name));
+
+    let visits = node_hosts::reach_all(cluster, &left, ALL_AT_ONCE, Listed::ForChange);
+    let masters = run.gather(&visits, 1, |(_, facts)| facts.clone())?;
+    // Restarting one master while another is down could cost the quorum.
+    if let Some((down, _)) = visits.iter().find(|visit| run.has_failed(visit)) {
+        return Err(fleet::held_back_by(&down.label)
+            .hint("bring that master back, or remove it with remove-node"));
+    }
+    run.in_turn(&[(&masters, 1)], |((host, _), facts)| {
+        renew(host, facts, true)?;
+        finish(host, facts)
+    })?;
+    Ok(())
+}
+
+fn renew(host: &Host, facts: &Facts, waits_for_health: bool) -> Result<()> {
+    let name = Machine::node_name(&host.spec, facts).or_fail("the node's name")?;
+    host.set_node_name(&name);
+    let found = host.run(certificates::read())?;
+    let ca = facts.file(paths::CA_CERT).unwrap_or_default();
+    host.run(unfinished::begin(Operation::RenewCerts, &name, ca))?;
+    host.run_if(certificates::rescue_kubelet(&found, &name, facts.now()))?;
+    host.run(certificates::renew(waits_for_health)).map(drop)
+}
+
+fn finish(host: &Host, facts: &Facts) -> Result<()> {
+    master::refresh_kubeconfig(host, facts)?;
+    host.run(unfinished::end(Operation::RenewCerts)).map(drop)
+}

@@ -1,0 +1,192 @@
+//! Bringing a cluster back from a backup: its first master, and then its nodes.
+
+use crate::artifacts::backup::Archive;
+use crate::cluster::{Cluster, images, kubeconfig_files, node_hosts};
+use crate::failure::Result;
+use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
+use crate::kube::{Api, NodeView};
+use crate::node::facts::probe;
+use crate::node::install::{Installer, vip};
+use crate::node::{Operation, State, SurveyedHost, kubeadm, unfinished};
+use crate::remote::{Step, script};
+use crate::report;
+use crate::setup::Setup;
+use crate::survey::{self, Survey};
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+/// These rounds of waiting for a lease outlast the 50 s after which Kubernetes gives a node up.
+const SILENT_ROUNDS: usize = 5;
+
+/// Makes the lead master the only master of the cluster in the backup.
+pub fn restore_lead(
+    run: &Run,
+    survey: &Survey,
+    installer: &Installer,
+    archive: &Archive,
+) -> Result<()> {
+    let spec = &survey.spec;
+    let lead @ SurveyedHost { host, machine, .. } = survey.lead();
+    installer.install(lead)?;
+    // A snapshot that etcd rejects ends the run here, before any master has stopped.
+    host.run(kubeadm::unpack_backup(spec, machine, archive))?;
+    for master in &survey.nodes {
+        let ca = &archive.manifest.authority;
+        master.host.run(unfinished::begin(
+            Operation::Restore,
+            &master.machine.name,
+            ca,
+        ))?;
+    }
+    for other in &survey.nodes[1..] {
+        if other.machine.facts.state != State::Fresh {
+            run.on_master(other, || other.host.run(kubeadm::set_aside()))?;
+        }
+    }
+    host.run_if(vip::keep(spec, machine))?;
+    host.run(kubeadm::restore(spec, machine))?;
+    for name in archive
+        .manifest
+        .masters
+        .keys()
+        .filter(|name| **name != machine.name)
+    {
+        host.run(Api::delete_node(name).named(format!("delete the Node {name}")))?;
+    }
+    // The cluster is the backup's again. `up` can do the rest, so a fault in that must not bar other commands.
+    for master in survey.nodes.iter().rev() {
+        master.host.run(unfinished::end(Operation::Restore))?;
+    }
+    Ok(())
+}
+
+/// Waits for every node, then restarts the pods that remember the cluster from before the restore.
+pub fn refresh_nodes(run: &Run) -> Result<()> {
+    run.stop_if_a_host_failed()?;
+    let cluster = Cluster::connect(run)?;
+    // The network's pods are not waited for, since some are about to be restarted.
+    let restarted = restart_kubelets(&cluster);
+    let absent = absent_nodes(&cluster, &restarted);
+    let present = cluster.state.nodes.iter();
+    let present = present.filter(|node| !absent.contains(&node.name));
+    let present = Vec::from_iter(present.map(|node| (node_hosts::stand_in(run, node), node)));
+    let hosts = Vec::from_iter(present.iter().map(|(host, _)| host.clone()));
+    run.list(&hosts, Listed::ForVerdict);
+    run.each(&present, ALL_AT_ONCE, |(host, node)| {
+        // The masters were waited for as they were set up.
+        if !node.master {
+            let kubelet_started = restarted.get(&node.name).copied().flatten();
+            cluster.waits.ready(host, &node.name, kubelet_started)?;
+        }
+        host.announce("Ready");
+        Ok(())
+    })?;
+    // A node that does not come back fails the run, but the others get their new pods all the same.
+    let mut away = absent.clone();
+    for (host, node) in &present {
+        if run.has_failed(host) {
+            away.push(node.name.clone());
+        }
+    }
+
+    // The nodes have reported since the first look, and the backup's versions and conditions are gone.
+    let cluster = Cluster::connect(run)?;
+    // A new CoreDNS pod may land on a worker that has never had its image.
+    images::spread_common(&cluster)?;
+    let refresh = Step::changes(
+        "restart kube-proxy and CoreDNS",
+        script!("maintain/refresh-addons"),
+    )
+    .list("ABSENT_NODES", &away);
+    run.on_master(&cluster.master, || {
+        cluster.master.run(refresh.within(600).involving_services())
+    })?;
+
+    for name in &absent {
+        let master = run.masters().flag();
+        let warning = format!(
+            "this node is in the backup, but does not answer; if it is gone for good, run: k8s-cluster remove-node{master} {name}"
+        );
+        report::warn(Some(name), &warning);
+    }
+
+    // Restoring from before an upgrade takes the masters back, and no worker.
+    let restored = &cluster.state.version;
+    for node @ NodeView { name, version, .. } in &cluster.state.nodes {
+        if node
+            .kubelet()
+            .is_some_and(|own| own.0.minor > restored.0.minor)
+        {
+            let fix =
+                "which Kubernetes does not support; reset it, and add it again with setup-workers";
+            report::warn(
+                Some(name),
+                &format!("this node runs {version}, but the master is back at {restored}, {fix}"),
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Each worker that could be reached over ssh, with the time at which its new kubelet started.
+type Restarted = HashMap<String, Option<SystemTime>>;
+
+/// A worker's kubelet remembers pods from after the backup, and may take minutes to act on those that have come back.
+fn restart_kubelets(cluster: &Cluster) -> Restarted {
+    let workers = Vec::from_iter(cluster.state.nodes.iter().filter(|node| !node.master));
+    let restarted = fleet::parallel_map(&workers, QUICK_WORK, |node| {
+        let (host, facts) = node_hosts::reach(cluster, node);
+        if !facts.is_ok_and(|facts| facts.is_node()) {
+            return None;
+        }
+        let step = Step::changes("restart the kubelet", script!("maintain/restart-kubelet"));
+        let found = host.run(step).unwrap_or_else(|failure| {
+            report::warn(Some(&host.label), &failure.to_string());
+            Default::default()
+        });
+        report::host_idle(&host.label);
+        host.rest();
+        Some((node.name.clone(), probe::kubelet_started(&found)))
+    });
+    restarted.into_iter().flatten().collect()
+}
+
+/// The workers that neither report nor can be found over ssh, such as those removed since the backup.
+/// It returns once they count as NotReady, so that no new pod is sent to them.
+fn absent_nodes(cluster: &Cluster, reached: &Restarted) -> Vec<String> {
+    let mut others = Vec::from_iter(&cluster.state.nodes);
+    others.retain(|node| !node.master && !reached.contains_key(&node.name));
+    let absent = fleet::parallel_map(&others, ALL_AT_ONCE, |node| {
+        stays_silent(cluster, &node.name).then(|| node.name.clone())
+    });
+    absent.into_iter().flatten().collect()
+}
+
+fn stays_silent(cluster: &Cluster, name: &str) -> bool {
+    for _ in 0..SILENT_ROUNDS {
+        if !cluster.waits.is_silent(name) {
+            return false;
+        }
+        let nodes = cluster.api.nodes().unwrap_or_default();
+        if nodes.iter().any(|node| node.name == name && !node.ready) {
+            break;
+        }
+    }
+    true
+}
+
+/// Does for the restored cluster what `setup-master` does for a running one: any other masters join it.
+pub fn set_up_masters(run: &Run) -> Result<()> {
+    let survey = survey::for_setup(run)?;
+    let setup = Setup::start(run, &survey)?;
+    setup.install_lead()?;
+    let cluster = setup.init()?;
+    setup.copy_kubeconfig(&cluster)?;
+    setup.apply_network(&cluster)?;
+    setup.install_other_masters()?;
+    setup.join_other_masters(&cluster)?;
+    setup.wait_for_masters(&cluster)?;
+    setup.wait_for_dns_and_finish(&cluster)?;
+    kubeconfig_files::after_build(&cluster, &survey.spec.name)?;
+    setup.run_last_hook()
+}

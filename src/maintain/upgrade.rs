@@ -1,0 +1,174 @@
+//! The steps of an upgrade: staging the files everywhere, and then taking each node through it.
+
+use super::control_plane;
+use super::drain::{self, Drain};
+use crate::artifacts::{Component, Release};
+use crate::cluster::{Cluster, master};
+use crate::config::HookEvent;
+use crate::failure::{Failure, Result};
+use crate::fleet::{Run, Turns};
+use crate::kube::NodeView;
+use crate::node::delivery::downloads::Downloads;
+use crate::node::delivery::images;
+use crate::node::install::{self, programs};
+use crate::node::{Marker, SurveyedHost, hooks, kubeadm};
+use crate::process::interrupt;
+use crate::remote::{Step, script};
+use crate::spec::ClusterSpec;
+use std::time::Duration;
+
+/// The files that wait on a node, each with its checksum.
+pub type Staged = Vec<(Release, String)>;
+
+pub fn has_begun(node: &SurveyedHost) -> bool {
+    node.machine.facts.has_marker(Marker::Upgrading)
+}
+
+/// The Node as it was before this run.
+fn view(node: &SurveyedHost) -> &NodeView {
+    node.machine
+        .node
+        .as_ref()
+        .expect("it was reached by its Node's name")
+}
+
+fn runs_version(node: &NodeView, spec: &ClusterSpec) -> bool {
+    node.kubelet().as_ref() == Some(&spec.version)
+}
+
+pub fn has_work_left(spec: &ClusterSpec, node: &SurveyedHost) -> bool {
+    has_begun(node)
+        || !runs_version(view(node), spec)
+        || !programs::missing_releases(spec, &node.machine).is_empty()
+}
+
+/// Does, on all nodes at once, everything that takes time and disturbs nothing.
+pub fn stage<'a>(
+    run: &Run,
+    spec: &ClusterSpec,
+    nodes: &'a [SurveyedHost],
+) -> Result<Vec<(&'a SurveyedHost, Staged)>> {
+    let downloads = Downloads::for_nodes(spec, nodes);
+    let staged = run.gather(nodes, run.config.options.parallel, |node| {
+        let SurveyedHost { host, machine, .. } = node;
+        host.run_if(programs::packages(spec, machine))?;
+        let releases = programs::missing_releases(spec, machine);
+        let sums = downloads.deliver(spec, node, &releases)?;
+        host.run_if(programs::stage(&releases, &sums))?;
+        images::provide(spec, &downloads.relay, node)?;
+        Ok(releases.into_iter().zip(sums).collect())
+    })?;
+    if staged.len() < nodes.len() {
+        return Err(Failure::failed(
+            "not every node has the new files and images; none was upgraded",
+        ));
+    }
+    Ok(staged)
+}
+
+/// The backup that matters is the one from before the first attempt, which a later attempt must not replace.
+pub fn needs_backup(cluster: &Cluster, spec: &ClusterSpec, nodes: &[SurveyedHost]) -> bool {
+    let state = &cluster.state;
+    let is_half_done =
+        state.version == spec.version && state.nodes.iter().any(|node| !runs_version(node, spec));
+    !nodes.is_empty() && !nodes.iter().any(has_begun) && !is_half_done && state.has_own_etcd()
+}
+
+/// A marker on the host says that its upgrade has begun, and every step here can be repeated.
+pub fn upgrade_node(
+    cluster: &Cluster,
+    spec: &ClusterSpec,
+    drain_timeout: Option<Duration>,
+    node: &SurveyedHost,
+    staged: &Staged,
+    is_first: bool,
+) -> Result<()> {
+    let SurveyedHost { host, machine, .. } = node;
+    let was_cordoned = machine
+        .facts
+        .marker(Marker::Upgrading)
+        .map_or(view(node).unschedulable, |was| was == "cordoned");
+    let begin = Step::changes("begin", script!("maintain/upgrade-begin"));
+    interrupt::check()?;
+    host.run(
+        begin
+            .text(
+                "WAS",
+                if was_cordoned {
+                    "cordoned"
+                } else {
+                    "schedulable"
+                },
+            )
+            .housekeeping(),
+    )?;
+    hooks::run(cluster.run, HookEvent::BeforeUpgrade, node)?;
+
+    // The control plane comes before the drain: on a single node, kubeadm's own check needs room for a pod.
+    install_staged(node, staged, |component| component == Component::Kubeadm)?;
+    if !runs_version(view(node), spec) {
+        let upgrades_cluster =
+            is_first && machine.is_master() && cluster.state.version != spec.version;
+        host.run(kubeadm::upgrade(spec, upgrades_cluster))?;
+    }
+    if let Some(limit) = drain_timeout {
+        let drain = Drain {
+            node: &machine.name,
+            was_cordoned,
+            limit,
+            flags: &[],
+        };
+        drain.run(&cluster.master, host)?;
+    }
+    install_staged(node, staged, |component| component != Component::Kubeadm)?;
+    install::configure_services(spec, node, &Turns::default())?;
+
+    let waits = &cluster.waits;
+    waits.node_has(host, &machine.name, "new kubelet", |now| {
+        runs_version(now, spec).then_some(())
+    })?;
+    waits.ready(host, &machine.name, node.kubelet_started())?;
+    waits.network_pods(host, &machine.name)?;
+    if machine.is_master() {
+        control_plane::wait_until_working(cluster, host, &machine.name)?;
+        master::refresh_kubeconfig(host, &machine.facts)?;
+    }
+    if !was_cordoned && (drain_timeout.is_some() || view(node).unschedulable) {
+        host.run_on(&cluster.master, drain::uncordon(&machine.name))?;
+    }
+    hooks::run(cluster.run, HookEvent::AfterUpgrade, node)?;
+    host.run(Step::changes("finish", script!("maintain/upgrade-finish")).housekeeping())?;
+    host.announce("upgraded");
+    Ok(())
+}
+
+fn install_staged(
+    node: &SurveyedHost,
+    staged: &Staged,
+    is_meant: fn(Component) -> bool,
+) -> Result<()> {
+    let meant = staged
+        .iter()
+        .filter(|(release, _)| is_meant(release.component));
+    let (releases, sums): (Vec<_>, Vec<_>) = meant.cloned().unzip();
+    let step = programs::install(&releases, &sums).map(|step| step.flag("STAGED", true));
+    node.host.run_if(step).map(drop)
+}
+
+/// Records the programs' versions once every node has them, so that nodes which join later get the same.
+pub fn record_versions(cluster: &Cluster, spec: &ClusterSpec) -> Result<()> {
+    let Some(stored) = &cluster.state.record else {
+        return Ok(());
+    };
+    if !cluster.run.is_going_well() {
+        return Ok(());
+    }
+    let mut record = stored.clone();
+    record.settings = spec
+        .settings
+        .clone()
+        .sources()
+        .without_secrets()
+        .or(record.settings);
+    record.save(&cluster.api, Some(stored))
+}
