@@ -56,6 +56,8 @@ pub fn refuse_if_unfinished(run: &Run, host: &Host, facts: &Facts) -> Result<()>
         let is_usable = match found.operation {
             Operation::Restore | Operation::Reset => false,
             Operation::RemoveNode | Operation::RenewCerts => facts.is_node(),
+            // `refuse_if_moved` has more to say of a move.
+            Operation::Upgrade | Operation::Reboot | Operation::Readdress => true,
         };
         if !is_usable {
             let message = format!("{}: {}", host.label, found.message());

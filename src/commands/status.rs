@@ -68,7 +68,7 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
         let mut fixes = IndexSet::new();
         for (subject, faults) in subjects.iter().zip(faults) {
             if let Some((connection, facts)) = &subject.login {
-                let unfinished = unfinished::describe(facts, &connection.spec.as_argument());
+                let unfinished = unfinished::describe(facts, &connection.spec.as_argument(), None);
                 // Its faults are likely to follow from that.
                 if !unfinished.is_empty() {
                     for (message, fix) in unfinished {

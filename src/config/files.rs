@@ -1,7 +1,6 @@
 //! The user's files on this machine: finding, reading and safely replacing them.
 
 use super::pattern;
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -54,13 +53,13 @@ pub fn read_long_text(path: &Path) -> Result<String, String> {
     text.map_err(|reason| format!("cannot read {}: {reason}", path.display()))
 }
 
-/// Decodes a file as docs/cluster-file.md promises: UTF-8 or UTF-16, with or without a byte-order
-/// mark, with any line ends, and with comments in any encoding.
+/// Decodes UTF-8, or the UTF-16 that a byte-order mark names. Any line ends will do, and comments may be in any encoding.
 fn decode(bytes: &[u8]) -> Result<String, String> {
-    // encoding_rs follows a byte-order mark if there is one.
-    let (text, _, has_errors) = encoding_without_mark(bytes).decode(bytes);
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
-        return Err("it is not text, or it mixes encodings; save it as UTF-8".into());
+        return Err(
+            "it is not text, or it is UTF-16 without a byte-order mark; save it as UTF-8".into(),
+        );
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if has_errors && let Some(index) = text.lines().position(is_damaged_outside_comment) {
@@ -73,15 +72,6 @@ fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text
         .trim_start_matches('\u{feff}')
         .replace("\n\u{feff}", "\n"))
-}
-
-/// These files start with an ASCII character, which in UTF-16 has a zero byte beside it.
-fn encoding_without_mark(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [1..=127, 0, ..] => UTF_16LE,
-        [0, 1..=127, ..] => UTF_16BE,
-        _ => UTF_8,
-    }
 }
 
 fn is_damaged_outside_comment(line: &str) -> bool {

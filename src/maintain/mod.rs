@@ -4,7 +4,7 @@ pub mod backup;
 pub mod certificates;
 pub mod control_plane;
 pub mod drain;
-pub mod orphans;
 pub mod reboot;
+pub mod removal;
 pub mod restore;
 pub mod upgrade;

@@ -11,11 +11,11 @@ use crate::kube::etcd::Members;
 use crate::kube::{NodeView, Verdict};
 use crate::node::facts::probe;
 use crate::node::faults::Fix;
-use crate::node::reboot::{self, RebootMarker};
-use crate::node::{Facts, Marker, unfinished};
+use crate::node::{Facts, Marker, Operation, unfinished};
 use crate::process::interrupt;
-use crate::remote::Host;
+use crate::remote::{Host, Step, script};
 use crate::report;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,6 +26,27 @@ pub struct NodeToReboot<'a> {
     pub host: Arc<Host>,
     pub node: &'a NodeView,
     pub facts: Facts,
+}
+
+/// What the marker on a host holds, as JSON.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+struct RebootMarker {
+    /// Whether the user had cordoned this node.
+    was_cordoned: bool,
+    /// The boot id that each node of the run had at its start. A node that has another by now has been rebooted.
+    boot_ids: BTreeMap<String, String>,
+}
+
+impl RebootMarker {
+    fn of(facts: &Facts) -> Option<RebootMarker> {
+        serde_json::from_str(facts.marker(Marker::Unfinished(Operation::Reboot))?).ok()
+    }
+
+    fn step(&self) -> Step {
+        let text = serde_json::to_string(self).expect("plain data");
+        unfinished::begin_with(Operation::Reboot, &text)
+    }
 }
 
 pub struct Progress {
@@ -99,12 +120,12 @@ pub fn reboot_node(
             drain.run_or_undo(&cluster.master, host, || {
                 // With no node rebooted yet, a later run has nothing to finish.
                 if !has_rebooted_a_node.load(Ordering::Relaxed) {
-                    let _ = host.run(reboot::end());
+                    let _ = host.run(unfinished::end(Operation::Reboot));
                 }
             })?;
         }
         has_rebooted_a_node.store(true, Ordering::Relaxed);
-        host.run(reboot::step())?;
+        host.run(Step::changes("reboot", script!("maintain/reboot")))?;
         host.disconnect();
         if node.master {
             cluster.master.disconnect();
@@ -116,7 +137,7 @@ pub fn reboot_node(
     if !was_cordoned && (drain_timeout.is_some() || node.unschedulable) {
         host.run_on(&cluster.master, drain::uncordon(&node.name))?;
     }
-    host.run(reboot::end())?;
+    host.run(unfinished::end(Operation::Reboot))?;
     host.announce("rebooted");
     Ok(())
 }
@@ -203,7 +224,8 @@ pub fn examine<'a>(cluster: &Cluster, nodes: &[&'a NodeView]) -> Result<Vec<Node
             )
             .hint("run the command elsewhere with --master HOST, or name `workers`"));
         }
-        let unfinished = unfinished::describe_all_but_reboot(&facts, &host.spec.as_argument());
+        let unfinished =
+            unfinished::describe(&facts, &host.spec.as_argument(), Some(Operation::Reboot));
         if let Some((message, fix)) = unfinished.into_iter().next() {
             return Err(Failure::refused(message).hint(fix));
         }
@@ -246,7 +268,7 @@ pub fn put_in_order(cluster: &Cluster, targets: &mut [NodeToReboot]) -> Result<(
         members = Members::read(&cluster.master)?;
     }
     targets.sort_by_key(|NodeToReboot { node, facts, .. }| {
-        let has_begun = facts.has_marker(Marker::Rebooting);
+        let has_begun = facts.is_in_the_middle_of(Operation::Reboot);
         (
             !node.master,
             !has_begun,

@@ -11,7 +11,7 @@ use crate::kube::NodeView;
 use crate::node::delivery::downloads::Downloads;
 use crate::node::delivery::images;
 use crate::node::install::{self, programs};
-use crate::node::{Marker, SurveyedHost, hooks, kubeadm};
+use crate::node::{Marker, Operation, SurveyedHost, hooks, kubeadm, unfinished};
 use crate::process::interrupt;
 use crate::remote::{Step, script};
 use crate::spec::ClusterSpec;
@@ -21,7 +21,7 @@ use std::time::Duration;
 pub type Staged = Vec<(Release, String)>;
 
 pub fn has_begun(node: &SurveyedHost) -> bool {
-    node.machine.facts.has_marker(Marker::Upgrading)
+    node.machine.facts.is_in_the_middle_of(Operation::Upgrade)
 }
 
 /// The Node as it was before this run.
@@ -86,22 +86,15 @@ pub fn upgrade_node(
     let SurveyedHost { host, machine, .. } = node;
     let was_cordoned = machine
         .facts
-        .marker(Marker::Upgrading)
+        .marker(Marker::Unfinished(Operation::Upgrade))
         .map_or(view(node).unschedulable, |was| was == "cordoned");
-    let begin = Step::changes("begin", script!("maintain/upgrade-begin"));
+    let was = if was_cordoned {
+        "cordoned"
+    } else {
+        "schedulable"
+    };
     interrupt::check()?;
-    host.run(
-        begin
-            .text(
-                "WAS",
-                if was_cordoned {
-                    "cordoned"
-                } else {
-                    "schedulable"
-                },
-            )
-            .housekeeping(),
-    )?;
+    host.run(unfinished::begin_with(Operation::Upgrade, was))?;
     hooks::run(cluster.run, HookEvent::BeforeUpgrade, node)?;
 
     // The control plane comes before the drain: on a single node, kubeadm's own check needs room for a pod.

@@ -5,21 +5,27 @@
 
 use crate::remote::{Service, Step, script};
 
-/// A command whose progress has a marker of its own name. `upgrade`, `reboot` and `--readdress` have markers that hold more.
+/// A command whose work on a host spans several steps. `unfinished.rs` says what each means for the others.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation {
     Restore,
     RemoveNode,
     Reset,
     RenewCerts,
+    Upgrade,
+    Reboot,
+    Readdress,
 }
 
 impl Operation {
-    pub const ALL: [Operation; 4] = [
+    pub const ALL: [Operation; 7] = [
         Operation::Restore,
         Operation::RemoveNode,
         Operation::Reset,
         Operation::RenewCerts,
+        Operation::Upgrade,
+        Operation::Reboot,
+        Operation::Readdress,
     ];
 
     pub fn command(self) -> &'static str {
@@ -28,13 +34,16 @@ impl Operation {
             Operation::RemoveNode => "remove-node",
             Operation::Reset => "reset",
             Operation::RenewCerts => "renew-certs",
+            Operation::Upgrade => "upgrade",
+            Operation::Reboot => "reboot",
+            Operation::Readdress => "up --readdress",
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Marker {
-    /// The operation has begun. The file holds the node's name and its cluster's CA.
+    /// The operation has begun, and has not ended.
     Unfinished(Operation),
     /// The host began to join a cluster.
     Joining,
@@ -44,10 +53,6 @@ pub enum Marker {
     NodeName,
     /// The host began to become a master.
     Initialising,
-    /// An upgrade has begun. The file says whether the user had cordoned the node.
-    Upgrading,
-    /// A reboot has begun. `reboot.rs` says what the file holds.
-    Rebooting,
     /// The host was wiped, and its Node may still exist. The file holds its name and its cluster's CA.
     FormerNode,
     /// The login user's kubeconfig has this tool's entry, under the name that the file holds.
@@ -56,8 +61,6 @@ pub enum Marker {
     AfterJoin,
     /// The `after-reset` hook has yet to succeed.
     AfterReset,
-    /// The master is being moved. The file's first line lists its addresses, old and new.
-    Readdressing,
     /// The addresses that the master had before, at which a worker that was off may still look for it.
     FormerAddresses,
     /// The node's address has changed since its network's pods started.
@@ -68,35 +71,34 @@ pub enum Marker {
 
 impl Marker {
     /// The markers whose contents the probe reads.
-    pub const WITH_CONTENTS: [Marker; 12] = [
-        Marker::Unfinished(Operation::Restore),
-        Marker::Unfinished(Operation::RemoveNode),
-        Marker::Unfinished(Operation::Reset),
-        Marker::Unfinished(Operation::RenewCerts),
-        Marker::Readdressing,
-        Marker::FormerAddresses,
-        Marker::NewAddress,
-        Marker::NodeName,
-        Marker::FormerNode,
-        Marker::KubeconfigEntry,
-        Marker::Upgrading,
-        Marker::Rebooting,
-    ];
+    pub fn with_contents() -> impl Iterator<Item = Marker> {
+        let others = [
+            Marker::FormerAddresses,
+            Marker::NewAddress,
+            Marker::NodeName,
+            Marker::FormerNode,
+            Marker::KubeconfigEntry,
+        ];
+        Operation::ALL
+            .map(Marker::Unfinished)
+            .into_iter()
+            .chain(others)
+    }
 
     pub fn file_name(self) -> String {
         match self {
+            Marker::Unfinished(Operation::Upgrade) => "upgrading".into(),
+            Marker::Unfinished(Operation::Reboot) => "rebooting".into(),
+            Marker::Unfinished(Operation::Readdress) => "readdressing".into(),
             Marker::Unfinished(operation) => format!("unfinished-{}", operation.command()),
             Marker::Joining => "joining".into(),
             Marker::Resetting => "resetting".into(),
             Marker::NodeName => "node-name".into(),
             Marker::Initialising => "initialising".into(),
-            Marker::Upgrading => "upgrading".into(),
-            Marker::Rebooting => "rebooting".into(),
             Marker::FormerNode => "former-node".into(),
             Marker::KubeconfigEntry => "kubeconfig-entry".into(),
             Marker::AfterJoin => "after-join".into(),
             Marker::AfterReset => "after-reset".into(),
-            Marker::Readdressing => "readdressing".into(),
             Marker::FormerAddresses => "former-addresses".into(),
             Marker::NewAddress => "new-address".into(),
             Marker::Restart(service) => format!("restart-{}", service.name()),

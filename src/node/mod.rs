@@ -11,7 +11,6 @@ pub mod kubeadm;
 pub mod machine;
 pub mod marker;
 pub mod paths;
-pub mod reboot;
 pub mod unfinished;
 pub mod user_kubeconfig;
 pub mod wipe;

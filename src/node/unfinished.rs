@@ -1,7 +1,4 @@
 //! Operations that a host is in the middle of. Each leaves a marker from its first change until its last.
-//!
-//! Every command meets them in one of two places, and is refused there unless it says that it may go on:
-//! `checks/unfinished.rs` for the hosts that it surveys, and `Master::at` for the master that it works through.
 
 use super::facts::Facts;
 use super::marker::{Marker, Operation};
@@ -11,17 +8,22 @@ use crate::remote::Step;
 
 pub struct Unfinished<'a> {
     pub operation: Operation,
-    /// The node that the host was, or is to be.
+    /// The node that the host was, or is to be. The operations that leave it a node throughout do not say.
     pub node: Option<NodeName>,
     /// The CA certificate of the cluster that it is about. A wipe erases the host's own copy.
     pub ca: &'a str,
 }
 
-/// The step that records an operation's start.
+/// The step that records the start of an operation which is about this node of this cluster.
 pub fn begin(operation: Operation, node: &str, ca: &str) -> Step {
+    begin_with(operation, &format!("{node}\n{ca}"))
+}
+
+/// The same, for an operation that has notes of its own for the run that finishes it.
+pub fn begin_with(operation: Operation, notes: &str) -> Step {
     let step_name = format!("note that {} has begun", operation.command());
     let marker = Marker::Unfinished(operation);
-    marker.set(&step_name, &format!("{node}\n{ca}"))
+    marker.set(&step_name, notes)
 }
 
 pub fn end(operation: Operation) -> Step {
@@ -32,7 +34,10 @@ pub fn end(operation: Operation) -> Step {
 
 pub fn find(facts: &Facts, operation: Operation) -> Option<Unfinished<'_>> {
     let text = facts.marker(Marker::Unfinished(operation))?;
-    let (node, ca) = text.split_once('\n').unwrap_or_default();
+    let (node, ca) = match operation {
+        Operation::Upgrade | Operation::Reboot | Operation::Readdress => ("", ""),
+        _ => text.split_once('\n').unwrap_or_default(),
+    };
     Some(Unfinished {
         operation,
         node: node.parse().ok(),
@@ -67,30 +72,19 @@ impl Unfinished<'_> {
             }
             Operation::Reset => format!("run: k8s-cluster reset {host}"),
             Operation::RenewCerts => "run `k8s-cluster renew-certs` again".into(),
+            Operation::Upgrade | Operation::Reboot | Operation::Readdress => format!(
+                "run the same `k8s-cluster {}` again",
+                self.operation.command()
+            ),
         }
     }
 }
 
-pub const UPGRADE_MESSAGE: &str = "its upgrade was not finished";
-pub const UPGRADE_FIX: &str = "run the same `k8s-cluster upgrade` again";
-pub const REBOOT_MESSAGE: &str = "its reboot was not finished";
-pub const REBOOT_FIX: &str = "run the same `k8s-cluster reboot` again";
-
-/// For `status`: each unfinished operation of a node, with its fix.
-pub fn describe(facts: &Facts, host: &str) -> Vec<(String, String)> {
-    let mut found = describe_all_but_reboot(facts, host);
-    if facts.has_marker(Marker::Rebooting) {
-        found.push((REBOOT_MESSAGE.into(), REBOOT_FIX.into()));
-    }
-    found
-}
-
-/// For `reboot`, which finishes its own work.
-pub fn describe_all_but_reboot(facts: &Facts, host: &str) -> Vec<(String, String)> {
-    let mut found = Vec::from_iter(all(facts).map(|one| (one.message(), one.fix(host))));
-    if facts.has_marker(Marker::Upgrading) {
-        found.push((UPGRADE_MESSAGE.into(), UPGRADE_FIX.into()));
-    }
+/// Each unfinished operation of a node, with its fix. `host` is the host as the user names it.
+/// `own` is the operation that the caller goes on to finish.
+pub fn describe(facts: &Facts, host: &str, own: Option<Operation>) -> Vec<(String, String)> {
+    let others = all(facts).filter(|found| Some(found.operation) != own);
+    let mut found = Vec::from_iter(others.map(|one| (one.message(), one.fix(host))));
     if found.is_empty() && facts.has_marker(Marker::Resetting) {
         found.push((
             "its wipe was not finished".into(),

@@ -7,7 +7,7 @@ use crate::fleet::{self, Listed, QUICK_WORK, Run};
 use crate::kube::NodeView;
 use crate::node::facts::probe;
 use crate::node::kubeadm::{certificates, new_address};
-use crate::node::{Machine, Marker, SurveyedHost, paths};
+use crate::node::{Machine, Marker, Operation, SurveyedHost, paths};
 use crate::remote::{Step, script};
 use crate::report;
 use crate::spec::KubeadmAddon;
@@ -73,7 +73,7 @@ pub fn follow(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result
 pub fn finish(cluster: &Cluster, survey: &Survey) -> Result<()> {
     let run = cluster.run;
     let lead = survey.lead();
-    if !lead.machine.facts.has_marker(Marker::Readdressing) {
+    if !lead.machine.facts.is_in_the_middle_of(Operation::Readdress) {
         return Ok(());
     }
     let is_named = |name: &str| survey.nodes.iter().any(|node| *node.machine.name == *name);
@@ -120,7 +120,7 @@ pub fn finish(cluster: &Cluster, survey: &Survey) -> Result<()> {
             ))?;
         }
         lead.host
-            .run(Marker::Readdressing.clear("finish the cluster's move"))?;
+            .run(Marker::Unfinished(Operation::Readdress).clear("finish the cluster's move"))?;
         report::note(
             None,
             "kubeconfigs that name the old address no longer work; fetch them again",

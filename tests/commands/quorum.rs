@@ -97,9 +97,11 @@ fn remove_node_keeps_the_last_master() {
 fn reset_takes_a_master_out_of_etcd_only_if_the_cluster_lives_on() {
     let world = World::built_with_three_masters();
     world.run("reset --master m1 m3 --yes").ok();
-    world
-        .log()
-        .assert_order(&["m3: remove its etcd member", "m3: wipe the node"]);
+    world.log().assert_order(&[
+        "m1: remove its etcd member",
+        "m3: wipe the node",
+        "m1: delete its Node",
+    ]);
     assert_eq!(members(&world), ["m1", "m2"]);
 
     world.run("reset --master m1 m1 m2 --yes").ok();

@@ -52,7 +52,7 @@ const REMOVAL_AFTER_WIPE: Cut = Cut {
 };
 const RESET_AFTER_WIPE: Cut = Cut {
     command: "reset --master m1 --yes w1",
-    step: "w1: forget the node",
+    step: "w1: note that it has left",
     refuses: &[],
     also_refuses: &[],
 };

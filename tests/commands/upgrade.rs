@@ -11,13 +11,13 @@ fn all_is_staged_and_backed_up_and_then_nodes_go_one_by_one() {
     world.log().assert_order(&[
         "*: stage *",
         "m1: take a backup",
-        "m1: begin",
+        "m1: note that upgrade has begun",
         "m1: finish",
-        "m2: begin",
+        "m2: note that upgrade has begun",
         "m2: finish",
-        "m3: begin",
+        "m3: note that upgrade has begun",
         "m3: finish",
-        "w1: begin",
+        "w1: note that upgrade has begun",
         "w1: run kubeadm upgrade",
         "w1: configure containerd and the kubelet",
         "w1: finish",
@@ -48,7 +48,7 @@ fn no_node_begins_unless_every_node_is_staged() {
     let world = World::built_with_three_masters();
     world.fail("w1: pull images");
     world.run(UPGRADE).exits(1).says("none was upgraded");
-    world.log().assert_none("*: begin");
+    world.log().assert_none("*: note that upgrade has begun");
 }
 
 #[test]
@@ -62,10 +62,16 @@ fn a_failure_holds_back_the_rest_and_the_next_run_goes_on_there() {
         .run(UPGRADE)
         .exits(1)
         .outcomes("m1=changed m2=failed m3=skipped w1=skipped");
-    assert_eq!(world.log().hosts_of("begin"), ["m1", "m2"]);
+    assert_eq!(
+        world.log().hosts_of("note that upgrade has begun"),
+        ["m1", "m2"]
+    );
 
     world.run(UPGRADE).ok();
-    assert_eq!(world.log().hosts_of("begin"), ["m2", "m3", "w1"]);
+    assert_eq!(
+        world.log().hosts_of("note that upgrade has begun"),
+        ["m2", "m3", "w1"]
+    );
     // The backup that matters is the first one.
     world.log().assert_none("m1: take a backup");
     assert_eq!(world.cluster().node("m2")["spec"]["unschedulable"], false);
@@ -79,7 +85,7 @@ fn no_worker_begins_while_the_new_kubelet_replaces_the_control_plane() {
         .run("upgrade --master m1 --to 1.37 --timeout 2s --json")
         .exits(4)
         .blames("m1", &["pod kube-system/kube-apiserver-m1 is Pending"]);
-    assert_eq!(world.log().hosts_of("begin"), ["m1"]);
+    assert_eq!(world.log().hosts_of("note that upgrade has begun"), ["m1"]);
 }
 
 #[test]
@@ -90,7 +96,7 @@ fn no_worker_is_drained_while_no_controller_manager_leads() {
         .run("upgrade --master m1 --to 1.37 --timeout 2s --json")
         .exits(4)
         .blames("m1", &["no controller manager renews its lease"]);
-    assert_eq!(world.log().hosts_of("begin"), ["m1"]);
+    assert_eq!(world.log().hosts_of("note that upgrade has begun"), ["m1"]);
 }
 
 #[test]

@@ -255,7 +255,6 @@ fn however_a_file_was_saved_it_gives_the_same_hosts() {
             ("a mark and CRLF", windows.clone().into_bytes()),
             ("PowerShell", utf16(&windows, u16::to_le_bytes)),
             ("big-endian", utf16(&windows, u16::to_be_bytes)),
-            ("UTF-16 without a mark", utf16(&text, u16::to_le_bytes)),
             ("CR", text.replace('\n', "\r").into_bytes()),
             (
                 "blank lines and spaces",
@@ -269,6 +268,9 @@ fn however_a_file_was_saved_it_gives_the_same_hosts() {
             assert_eq!(found(hosts(bytes, "--json")), expected, "{name}: {form}");
         }
     }
+    hosts(utf16("a.test", u16::to_le_bytes), "")
+        .exits(2)
+        .says("UTF-16 without a byte-order mark; save it as UTF-8");
     hosts(b"a.test\ncaf\xe9.test", "")
         .exits(2)
         .says("line 2 is not UTF-8");

@@ -157,7 +157,6 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
         "unmap Ceph's volumes" => {
             host.facts.remove("ceph-volumes");
         }
-        "begin" => host.set_marker("upgrading", step.text("WAS")),
         "finish" => host.clear_marker("upgrading"),
         "delete its copies of the cluster's keys" => {}
         "renew the kubelet's certificate" => host.kubelet_certificate = CLIENT,

@@ -20,14 +20,14 @@ pub struct Step {
 
 /// Steps that change something without holding the host's lock.
 const UNLOCKED_CHANGES: [&str; 11] = [
-    "begin",
+    "note that upgrade has begun",
     "finish",
     "drain",
     "uncordon",
     "create a join token",
     "delete the join token",
-    "remember the node",
-    "forget the node",
+    "note that it is leaving",
+    "note that it has left",
     "make a test claim",
     "delete the test claim",
     "delete the test pods",

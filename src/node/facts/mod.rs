@@ -5,7 +5,7 @@ pub mod kubelet_flags;
 pub mod mtu;
 pub mod probe;
 
-use super::marker::Marker;
+use super::marker::{Marker, Operation};
 use super::paths;
 use crate::artifacts::{Architecture, Component};
 use crate::config::{Version, pattern};
@@ -308,7 +308,11 @@ impl Facts {
             .any(|found| found == name)
     }
 
-    /// The contents of one of [`Marker::WITH_CONTENTS`].
+    pub fn is_in_the_middle_of(&self, operation: Operation) -> bool {
+        self.has_marker(Marker::Unfinished(operation))
+    }
+
+    /// The contents of one of [`Marker::with_contents`].
     pub fn marker(&self, marker: Marker) -> Option<&str> {
         self.file(&marker.path())
     }

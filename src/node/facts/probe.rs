@@ -38,7 +38,7 @@ fn step() -> Step {
         .chain(&paths::KUBELET_DEFAULTS);
     let files = files
         .map(|path| path.to_string())
-        .chain(Marker::WITH_CONTENTS.map(Marker::path))
+        .chain(Marker::with_contents().map(Marker::path))
         .chain(reconfigure::paths());
     Step::reads("probe", script!("node/facts/probe"))
         .list("PATHS", files)

@@ -4,7 +4,7 @@ use super::{proxy, registries};
 use crate::artifacts::{Architecture, Component, Release};
 use crate::config::{Delivery, Version};
 use crate::node::facts::Program;
-use crate::node::{Machine, Marker};
+use crate::node::{Machine, Operation};
 use crate::remote::{Step, script};
 use crate::spec::{ClusterSpec, UPSTREAM_REGISTRY};
 
@@ -159,7 +159,7 @@ pub fn missing_releases(spec: &ClusterSpec, machine: &Machine) -> Vec<Release> {
 fn is_upgraded_already(spec: &ClusterSpec, machine: &Machine) -> bool {
     let kubelet = machine.facts.program(Component::Kubelet);
     kubelet.is_some_and(|kubelet| kubelet.version.as_ref() == Some(&spec.version))
-        && !machine.facts.has_marker(Marker::Upgrading)
+        && !machine.facts.is_in_the_middle_of(Operation::Upgrade)
         && spec.bundle().is_none()
 }
 

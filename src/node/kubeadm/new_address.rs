@@ -5,7 +5,7 @@ use crate::artifacts::Component;
 use crate::config::{Settings, yaml};
 use crate::failure::{Failure, Result};
 use crate::node::facts::addresses::{self, Candidate};
-use crate::node::{Facts, Marker};
+use crate::node::{Facts, Marker, Operation};
 use crate::remote::{Host, Results, Step, script};
 use serde_json::json;
 use std::net::Ipv4Addr;
@@ -29,7 +29,7 @@ pub fn of_master(host: &Host, facts: &Facts, settings: &Settings) -> Result<Opti
     let Some(expected) = facts.live.master_address else {
         return Ok(None);
     };
-    let marker = facts.marker(Marker::Readdressing);
+    let marker = facts.marker(Marker::Unfinished(Operation::Readdress));
     if facts.answers_at(expected) && marker.is_none() {
         return Ok(None);
     }

@@ -27,7 +27,7 @@ pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Opt
         let facts = &node.machine.facts;
         let is_passing = facts.has_marker(Marker::Joining)
             || (facts.has_marker(Marker::Resetting) && !facts.has_marker(Marker::Initialising));
-        let is_restoring = facts.has_marker(Marker::Unfinished(Operation::Restore));
+        let is_restoring = facts.is_in_the_middle_of(Operation::Restore);
         facts.is_node() || (facts.state == State::Partial && (is_restoring || !is_passing))
     };
     if masters.iter().any(may_answer) {

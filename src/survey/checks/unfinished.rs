@@ -3,8 +3,7 @@
 use super::finding::Findings;
 use super::scope::Purpose;
 use crate::config::Check;
-use crate::node::unfinished::{self, REBOOT_FIX, REBOOT_MESSAGE, UPGRADE_FIX, UPGRADE_MESSAGE};
-use crate::node::{Marker, Operation};
+use crate::node::{Operation, unfinished};
 
 pub fn operations(purpose: Purpose, findings: &mut Findings) {
     let machine = findings.machine;
@@ -19,21 +18,22 @@ pub fn operations(purpose: Purpose, findings: &mut Findings) {
         let check = match found.operation {
             // Once the wipe has begun, an init or a join finishes it first.
             Operation::RemoveNode | Operation::Reset if !facts.is_node() => continue,
-            Operation::RenewCerts if !is_set_up => continue,
-            Operation::RenewCerts => Check::Maintenance,
-            _ => Check::Unfinished,
+            // An upgrade would take the reboot's cordon for the user's.
+            Operation::Reboot if matches!(purpose, Purpose::Upgrade) => Check::Maintenance,
+            Operation::RenewCerts | Operation::Upgrade | Operation::Reboot => {
+                if !is_set_up {
+                    continue;
+                }
+                Check::Maintenance
+            }
+            // Before the survey, the move was either taken up again or refused.
+            Operation::Readdress => continue,
+            Operation::Restore | Operation::RemoveNode | Operation::Reset => Check::Unfinished,
         };
         findings.refuse(
             check,
             found.message(),
             found.fix(&machine.spec.as_argument()),
         );
-    }
-    if is_set_up && facts.has_marker(Marker::Upgrading) {
-        findings.refuse(Check::Maintenance, UPGRADE_MESSAGE, UPGRADE_FIX);
-    }
-    // An upgrade would take the reboot's cordon for the user's.
-    if (is_set_up || matches!(purpose, Purpose::Upgrade)) && facts.has_marker(Marker::Rebooting) {
-        findings.refuse(Check::Maintenance, REBOOT_MESSAGE, REBOOT_FIX);
     }
 }

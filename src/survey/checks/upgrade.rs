@@ -5,7 +5,7 @@ use crate::artifacts::Component;
 use crate::config::{Check, Version};
 use crate::failure::{Failure, Result};
 use crate::kube::{ClusterState, NodeView};
-use crate::node::Marker;
+use crate::node::Operation;
 use crate::node::install::programs;
 use crate::spec::ClusterSpec;
 
@@ -57,7 +57,7 @@ pub fn node(spec: &ClusterSpec, findings: &mut Findings) {
         .node
         .as_ref()
         .expect("it was reached by its Node's name");
-    if !node.ready && !machine.facts.has_marker(Marker::Upgrading) {
+    if !node.ready && !machine.facts.is_in_the_middle_of(Operation::Upgrade) {
         findings.refuse(
             Check::Health,
             format!("it is not Ready: {}", node.why_not_ready()),

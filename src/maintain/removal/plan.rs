@@ -1,0 +1,204 @@
+//! What a removal will do, and the guards that refuse it before anything changes.
+
+use super::leaver::Leaver;
+use crate::cluster::{Cluster, Master, master, node_hosts};
+use crate::failure::{Failure, Result};
+use crate::fleet::{self, Run};
+use crate::kube::etcd::{Member, Members};
+use crate::kube::{ClusterId, NodeView, Record};
+use crate::node::{Facts, Operation};
+use crate::process::interrupt;
+use crate::remote::Host;
+use crate::report;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long `reset` waits for an API server. It has to work on a cluster that is broken.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// The hosts that leave one cluster.
+pub struct Removal {
+    /// `Reset` or `RemoveNode`.
+    pub operation: Operation,
+    /// In a safe order.
+    pub leavers: Vec<Leaver>,
+    pub remainder: Remainder,
+}
+
+/// What is left of the cluster afterwards.
+pub enum Remainder {
+    Nothing,
+    /// It lives on, as far as is known, but none of its remaining masters answers.
+    OutOfReach,
+    Reached {
+        master: Arc<Host>,
+        record: Option<Box<Record>>,
+    },
+}
+
+/// The plan of `remove-node`.
+pub fn of_nodes(cluster: &Cluster, hosts: &[Arc<Host>]) -> Result<Removal> {
+    let parallel = cluster.run.config.options.parallel;
+    let leavers = fleet::parallel_map(hosts, parallel, |host| Leaver::of_node(cluster, host));
+    interrupt::check()?;
+    let mut leavers = leavers.into_iter().collect::<Result<Vec<_>>>()?;
+
+    let master = staying_master(cluster, &leavers)?;
+    // A member can outlive its Node.
+    let may_have_several_masters = cluster.state.config["controlPlaneEndpoint"].is_string();
+    let may_have_member =
+        |leaver: &Leaver| leaver.is_master() || (leaver.node.is_none() && may_have_several_masters);
+    if leavers.iter().any(may_have_member) {
+        plan_etcd(Members::read(&master)?, &mut leavers, may_have_member)?;
+    }
+    Ok(Removal {
+        operation: Operation::RemoveNode,
+        leavers,
+        remainder: reached(cluster, master),
+    })
+}
+
+/// The plan of `reset`: a removal for each cluster that these hosts are in.
+pub fn of_hosts(run: &Run, probed: Vec<(&Arc<Host>, Facts)>) -> Result<Vec<Removal>> {
+    let mut left = Vec::from_iter(
+        probed
+            .into_iter()
+            .map(|(host, facts)| Leaver::of_host(host, facts)),
+    );
+    let mut removals = Vec::new();
+    while !left.is_empty() {
+        let mut leavers = vec![left.remove(0)];
+        let id = ClusterId::of(&leavers[0].ca);
+        leavers.extend(left.extract_if(.., |other| ClusterId::of(&other.ca).is_same(&id)));
+        let remainder = plan_reset(run, &id, &mut leavers)?;
+        removals.push(Removal {
+            operation: Operation::Reset,
+            leavers,
+            remainder,
+        });
+    }
+    interrupt::check()?;
+    Ok(removals)
+}
+
+fn plan_reset(run: &Run, id: &ClusterId, leavers: &mut [Leaver]) -> Result<Remainder> {
+    if leavers[0].ca.is_empty() {
+        return Ok(Remainder::Nothing);
+    }
+    let masters = leavers.iter().filter(|leaver| leaver.is_master());
+    let masters = Vec::from_iter(masters.map(|leaver| leaver.host.clone()));
+    let members = masters
+        .iter()
+        .find_map(|host| Members::read(host).ok())
+        .unwrap_or_default();
+    let stays = |member: &Member| {
+        let mut wiped = leavers.iter().filter_map(Leaver::facts);
+        !wiped.any(|facts| {
+            member
+                .address
+                .is_some_and(|address| facts.has_address(address))
+        })
+    };
+    if !masters.is_empty()
+        && !members
+            .0
+            .iter()
+            .any(|member| member.healthy && stays(member))
+    {
+        return Ok(Remainder::Nothing);
+    }
+
+    let mut remainder = Remainder::OutOfReach;
+    if let Some(cluster) = find_cluster(run, id, &masters)? {
+        for leaver in leavers.iter_mut() {
+            leaver.node = cluster.state.node(&leaver.name).cloned();
+        }
+        if let Ok(master) = staying_master(&cluster, leavers) {
+            remainder = reached(&cluster, master);
+        }
+    }
+    plan_etcd(members, leavers, Leaver::is_master).map_err(|refusal| {
+        let fix = refusal.hint.clone().unwrap_or_default();
+        refusal.hint(format!("{fix}; to end the cluster, name all its masters"))
+    })?;
+    Ok(remainder)
+}
+
+/// Connects through the run's master, or else through one of the masters that are about to be wiped.
+fn find_cluster<'a>(
+    run: &'a Run,
+    id: &ClusterId,
+    leaving: &[Arc<Host>],
+) -> Result<Option<Cluster<'a>>> {
+    let lead = master::choose_lead(run)?;
+    let lead = run
+        .connected_host(&lead)
+        .unwrap_or_else(|| run.doubtful_host(lead));
+    for host in [lead].iter().chain(leaving) {
+        let cluster =
+            Master::at(run, host.clone()).and_then(|master| Cluster::read(run, master, PATIENCE));
+        report::host_idle(&host.label);
+        match cluster {
+            Ok(cluster) if cluster.id.is_same(id) => return Ok(Some(cluster)),
+            Err(failure) if !master::is_plainly_no_master(host) => {
+                interrupt::check()?;
+                report::warn(Some(&host.label), &failure.message);
+            }
+            _ => {}
+        }
+    }
+    Ok(None)
+}
+
+fn reached(cluster: &Cluster, master: Arc<Host>) -> Remainder {
+    let record = cluster.state.record.clone().map(Box::new);
+    Remainder::Reached { master, record }
+}
+
+/// The master that does the work. When masters leave, it is one that stays.
+fn staying_master(cluster: &Cluster, leavers: &[Leaver]) -> Result<Arc<Host>> {
+    let Some(leaving) = leavers.iter().find(|leaver| leaver.is_master()) else {
+        return Ok(cluster.master.clone());
+    };
+    let stays =
+        |node: &&NodeView| node.master && leavers.iter().all(|leaver| leaver.name != node.name);
+    let staying: Vec<&NodeView> = cluster.state.nodes.iter().filter(stays).collect();
+    if staying.is_empty() {
+        let message = format!(
+            "without {} the cluster would have no master; nothing was changed",
+            leaving.name
+        );
+        return Err(Failure::refused(message).hint("to end the cluster, use reset"));
+    }
+    for node in staying {
+        if let (master, Ok(_)) = node_hosts::reach(cluster, node) {
+            let label = &master.label;
+            report::note(
+                None,
+                &format!(
+                    "using the master {label}; if this is interrupted, run it again with --master {label}"
+                ),
+            );
+            return Ok(master);
+        }
+    }
+    Err(
+        Failure::refused("none of the remaining masters can be reached; nothing was changed")
+            .hint("name one with --master HOST"),
+    )
+}
+
+/// Refuses a removal that would cost the quorum. The dead go first, since each of them that leaves makes it safer.
+fn plan_etcd(
+    mut members: Members,
+    leavers: &mut [Leaver],
+    may_have_member: impl Fn(&Leaver) -> bool,
+) -> Result<()> {
+    leavers.sort_by_key(|leaver| members.is_healthy(&leaver.name));
+    for leaver in leavers.iter_mut().filter(|leaver| may_have_member(leaver)) {
+        let address = leaver.node.as_ref().and_then(|node| node.address);
+        let address = address.or(leaver.facts().and_then(Facts::pinned_address));
+        leaver.leave_etcd = members.remove(&leaver.name, address)?;
+    }
+    Ok(())
+}
