@@ -1,6 +1,7 @@
 //! A running cluster: connecting to it, which hosts are its nodes, waiting for it, and its kubeconfigs.
 
 mod connect;
+pub mod identity;
 pub mod images;
 pub mod kubeconfig_files;
 pub mod logins;

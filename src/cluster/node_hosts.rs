@@ -1,6 +1,7 @@
 //! Finding a Node's host, and a host's Node, when only one of the two was named.
 
 use super::connect::Cluster;
+use super::identity::{self, Claim};
 use crate::config::{HostAddress, HostSpec};
 use crate::failure::{Failure, Result};
 use crate::fleet::{self, Listed, Run};
@@ -81,6 +82,15 @@ fn probe_as(cluster: &Cluster, host: &Host, node: &NodeView) -> Result<Facts> {
             node.name
         )));
     }
+    let claim = Claim {
+        facts: &facts,
+        is_member: true,
+        is_leaving: false,
+    };
+    let identity = identity::of(&cluster.master, &cluster.state, node, &claim)?;
+    if let Some(refusal) = identity.refusal(&host.spec.as_argument(), node) {
+        return Err(refusal);
+    }
     Ok(facts)
 }
 
@@ -151,20 +161,37 @@ pub fn identify(host: &Host, cluster: &ClusterState) -> (String, Option<Facts>) 
     if let Ok(facts) = facts
         && let Ok(name) = Machine::node_name(&host.spec, &facts)
     {
-        return (name.to_string(), Some(facts));
+        // A wiped host may have lost the name that it joined under.
+        let at_its_address = cluster.nodes.iter().find(|node| {
+            node.address
+                .is_some_and(|address| facts.has_address(address))
+        });
+        return match at_its_address {
+            Some(node) if !facts.is_node() && cluster.node(&name).is_none() => {
+                (node.name.clone(), Some(facts))
+            }
+            _ => (name.to_string(), Some(facts)),
+        };
     }
+    (name_in_cluster(&host.spec, cluster), None)
+}
+
+/// The node that the cluster knows by this ssh target or address. Any other word is taken for a node's name.
+pub fn name_in_cluster(host: &HostSpec, cluster: &ClusterState) -> String {
     let given = host
-        .spec
         .address
         .as_ref()
         .map_or_else(String::new, |address| address.name.to_lowercase());
+    if cluster.node(&given).is_some() {
+        return given;
+    }
     for (name, entry) in cluster.record.iter().flat_map(|record| &record.nodes) {
         if entry
             .ssh
             .clone()
-            .is_some_and(|ssh| host.spec.same_place(&HostSpec::at(ssh)))
+            .is_some_and(|ssh| host.same_place(&HostSpec::at(ssh)))
         {
-            return (name.clone(), None);
+            return name.clone();
         }
     }
     let mut nodes = cluster.nodes.iter();
@@ -172,7 +199,7 @@ pub fn identify(host: &Host, cluster: &ClusterState) -> (String, Option<Facts>) 
         node.address
             .is_some_and(|address| address.to_string() == given)
     });
-    (at_address.map_or(given, |node| node.name.clone()), None)
+    at_address.map_or(given, |node| node.name.clone())
 }
 
 /// Stands for a node in the output, for a command that never logs in to it.

@@ -2,7 +2,9 @@
 
 use super::connect::Cluster;
 use crate::failure::{Failure, Result};
+use crate::fleet::Run;
 use crate::kube::etcd::{Member, Members};
+use crate::node::Facts;
 use crate::remote::{Host, Step, script};
 use crate::report;
 use std::net::Ipv4Addr;
@@ -26,12 +28,26 @@ impl Members {
         self.0.iter().filter(|member| !member.learner)
     }
 
+    /// Whether the member of this name runs on a machine other than this one.
+    pub fn runs_elsewhere(&self, name: &str, facts: &Facts) -> bool {
+        let mut running = self
+            .0
+            .iter()
+            .filter(|member| member.name == name && member.healthy);
+        running.any(|member| {
+            member
+                .address
+                .is_some_and(|address| !facts.answers_at(address))
+        })
+    }
+
     /// The step that removes this master's member, if it has one. The rest must be able to go on without it.
     pub fn remove(&mut self, name: &str, address: Option<Ipv4Addr>) -> Result<Option<Step>> {
-        let is_it = |member: &Member| {
-            member.name == name || (address.is_some() && member.address == address)
-        };
-        let Some(index) = self.0.iter().position(is_it) else {
+        // A healthy member of another name has merely been given the address.
+        let is_left_there =
+            |member: &Member| address.is_some() && member.address == address && !member.healthy;
+        let by_name = self.0.iter().position(|member| member.name == name);
+        let Some(index) = by_name.or(self.0.iter().position(is_left_there)) else {
             return Ok(None);
         };
         let leaver = self.0.remove(index);
@@ -51,29 +67,53 @@ impl Members {
     }
 }
 
+/// etcd's members, for a guard. It fails unless the master can really say.
+pub fn members(cluster: &Cluster, master: &Host) -> Result<Members> {
+    let members = Members::read(master)?;
+    if members.0.is_empty() && cluster.state.has_own_etcd() {
+        let message = format!(
+            "{} has no manifest for etcd, and cannot say whether etcd has its quorum",
+            master.label
+        );
+        return Err(Failure::refused(message).hint(
+            "put /etc/kubernetes/manifests/etcd.yaml back, or name another master with --master",
+        ));
+    }
+    Ok(members)
+}
+
 /// Refuses to restart this master if the others are no majority. A cluster too small to have one is only told so.
 pub fn require_without(cluster: &Cluster, name: &str) -> Result<()> {
-    let members = Members::read(&cluster.master)?;
+    require_among(cluster.run, &members(cluster, &cluster.master)?, name)
+}
+
+/// The same, for a run that has no API server to ask.
+pub fn require_among(run: &Run, members: &Members, name: &str) -> Result<()> {
     if members.keep_quorum_without(name) {
         return Ok(());
     }
     let down = members.down_besides(name);
     if down.is_empty() {
-        let note = "with fewer than three masters, the API server is away while this one reboots";
+        let note = "with fewer than three masters, the API server is away while this one restarts";
         report::note(Some(name), note);
         return Ok(());
     }
     let refusal = Failure::refused(format!("without {name}, etcd would lose its quorum"))
         .hint(format!("first bring back or remove: {}", down.join(" ")));
-    if cluster.run.has_changed_a_host() {
+    if run.has_changed_a_host() {
         return Err(refusal.after_changes());
     }
     Err(refusal)
 }
 
-pub fn require_all_healthy(master: &Host) -> Result<()> {
-    let members = Members::read(master)?;
-    let Some(sick) = members.0.iter().find(|member| !member.healthy) else {
+/// The members named in `restarting` may be down.
+pub fn require_all_healthy(cluster: &Cluster, restarting: &[&str]) -> Result<()> {
+    let members = members(cluster, &cluster.master)?;
+    let Some(sick) = members
+        .0
+        .iter()
+        .find(|member| !member.healthy && !restarting.contains(&&*member.name))
+    else {
         return Ok(());
     };
     let message = format!(
@@ -123,12 +163,14 @@ mod tests {
         assert!(may_leave(&[true, true], "m2"));
         assert!(!may_leave(&[true], "m1"));
         assert!(may_leave(&[false, true, true, true, true], "m2"));
-        assert!(
-            members(&[true, true])
+        let by_address = |health: &[bool]| {
+            members(health)
                 .remove("other", Some([10, 0, 0, 2].into()))
                 .unwrap()
                 .is_some()
-        );
+        };
+        assert!(by_address(&[true, false, true]));
+        assert!(!by_address(&[true, true, true]));
         assert_eq!(members(&[true]).0[0].id, "fffffffffffffffe");
     }
 }

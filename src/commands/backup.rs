@@ -5,6 +5,8 @@ use crate::cluster::Cluster;
 use crate::failure::Result;
 use crate::fleet::{Listed, Run};
 use crate::maintain::backup;
+use crate::node::facts::probe;
+use crate::node::unfinished;
 use crate::report::Summary;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
@@ -29,6 +31,8 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let path = values::archive_path(args.output.as_deref())?.unwrap_or_else(backup::dated_name);
     Run::scope(flags.resolve_for_master()?, |run| {
         let cluster = Cluster::connect(run)?;
+        // Half way through an upgrade, the snapshot may be of a newer etcd than the configuration would restore.
+        unfinished::require_none(&cluster.master, &probe::now(&cluster.master)?, None)?;
         backup::take(&cluster, &path)?;
 
         run.list(&[cluster.master], Listed::AsSource);

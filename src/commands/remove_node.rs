@@ -42,7 +42,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             .collect();
         run.list(&hosts, Listed::ForChange);
         let removal = removal::of_nodes(&cluster, &hosts)?; // the guards; changes nothing
-        removal::confirm(run, std::slice::from_ref(&removal), "Remove these nodes?")?;
+        removal::confirm(run, std::slice::from_ref(&removal), "Remove")?;
 
         // One at a time, so that evicted pods have somewhere to go.
         // The plan for etcd holds only while each member leaves as planned, so such a failure stops the rest.

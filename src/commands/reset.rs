@@ -26,19 +26,23 @@ pub struct Args {
     /// wipe this machine
     #[argh(switch)]
     local: bool,
+    /// wipe a master even if no other can say whether etcd keeps its quorum
+    #[argh(switch)]
+    force: bool,
 }
 
 pub const FLAGS: &[Group] = &[Group::Yes, Group::Parallel, Group::Ssh, Group::Timeout];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let config = configure(&args, &flags)?;
+    let mut config = configure(&args, &flags)?;
+    config.options.force = args.force;
     values::require_consent(&config.options, "reset destroys data")?;
     Run::scope(config, |run| {
         let hosts = run.hosts(&run.config.hosts);
         run.list(&hosts, Listed::ForChange);
         let probed = run.gather(&hosts, QUICK_WORK, |host| probe::at_rest(host))?;
         let removals = removal::of_hosts(run, probed)?; // the guards; changes nothing
-        removal::confirm(run, &removals, "Wipe these hosts?")?;
+        removal::confirm(run, &removals, "Wipe")?;
 
         let mut leavers = Vec::new();
         for removal in &removals {

@@ -96,9 +96,14 @@ fn upgrade_cluster(
     let run = cluster.run;
     let mut survey = survey::for_upgrade(cluster, spec)?; // probes and checks; changes nothing
     // A master that is half upgraded may be restarting its member.
-    if !survey.masters().iter().any(upgrade::has_begun) {
-        quorum::require_all_healthy(&cluster.master)?;
-    }
+    let begun = survey
+        .masters()
+        .iter()
+        .filter(|master| upgrade::has_begun(master));
+    quorum::require_all_healthy(
+        cluster,
+        &Vec::from_iter(begun.map(|master| &*master.machine.name)),
+    )?;
     let spec = &survey.spec;
     survey
         .nodes

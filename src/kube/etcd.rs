@@ -2,7 +2,7 @@
 
 use super::{array, text};
 use crate::config::pattern;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::remote::{Host, Step, script};
 use serde::Serialize;
 use serde_json::Value;
@@ -29,7 +29,12 @@ impl Members {
             Step::reads("ask etcd", script!("kube/etcd-members")).using(script!("kube/components")),
         )?;
         let json = |key: &str| serde_json::from_str::<Value>(found.text(key)).unwrap_or_default();
-        Ok(Members::of(&json("members"), &json("health")))
+        let members = Members::of(&json("members"), &json("health"));
+        if found.has("members") && members.0.is_empty() {
+            return Err(Failure::failed("etcd's list of members cannot be read")
+                .hint("see the master's log for what etcdctl said"));
+        }
+        Ok(members)
     }
 
     pub fn is_healthy(&self, name: &str) -> bool {
@@ -62,4 +67,18 @@ impl Members {
 pub fn compact() -> Step {
     Step::changes("free etcd's space", script!("kube/etcd-compact"))
         .using(script!("kube/components"))
+}
+
+/// The members' addresses by the master's copy of the database, for when its etcd does not answer.
+pub fn peers_on_disk(master: &Host) -> Result<Vec<Ipv4Addr>> {
+    let found = master.run(Step::reads(
+        "read etcd's members from disk",
+        script!("kube/etcd-peers"),
+    ))?;
+    Ok(Vec::from_iter(
+        found
+            .text("peers")
+            .lines()
+            .filter_map(|line| line.parse().ok()),
+    ))
 }

@@ -1,8 +1,9 @@
 //! The cluster as seen through kubectl on the master.
 
 mod api;
+mod cluster_id;
 pub mod etcd;
-mod identity;
+mod fingerprint;
 pub mod kubeconfig;
 mod nodes;
 pub mod objects;
@@ -16,8 +17,9 @@ mod watch;
 mod watch_cache;
 
 pub use api::Api;
-pub use identity::ClusterId;
-pub use nodes::{CONTROL_PLANE, NodeView};
+pub use cluster_id::ClusterId;
+pub use fingerprint::Fingerprint;
+pub use nodes::{CONTROL_PLANE, KUBELET_PORT, NodeView};
 pub use pods::{PodView, PullFailure, SystemPods};
 pub use poller::Snapshot;
 pub use record::{NetworkRecord, Record};

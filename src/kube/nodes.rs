@@ -1,5 +1,6 @@
 //! What matters about a Node.
 
+use super::fingerprint::Fingerprint;
 use super::{array, items, text};
 use crate::config::Version;
 use serde::Serialize;
@@ -8,6 +9,7 @@ use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::time::SystemTime;
 
+pub const KUBELET_PORT: u64 = 10250;
 pub const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,6 +23,9 @@ pub struct NodeView {
     pub address: Option<Ipv4Addr>,
     /// Why it is not Ready, and any pressure it is under.
     pub problems: Vec<String>,
+    /// The machine that last reported, since the Node was made.
+    #[serde(skip)]
+    pub machine: Fingerprint,
     #[serde(skip)]
     pub kubelet_port: u64,
     #[serde(skip)]
@@ -64,6 +69,9 @@ impl NodeView {
             }
             None => false,
         };
+        let address = array(&status["addresses"])
+            .filter(|address| address["type"] == "InternalIP")
+            .find_map(|address| address["address"].as_str()?.parse().ok());
         NodeView {
             name: text(&node["metadata"]["name"]),
             ready: ready["status"] == "True",
@@ -71,9 +79,13 @@ impl NodeView {
             unschedulable: node["spec"]["unschedulable"] == true,
             version: text(&status["nodeInfo"]["kubeletVersion"]),
             runtime: text(&status["nodeInfo"]["containerRuntimeVersion"]),
-            address: array(&status["addresses"])
-                .filter(|address| address["type"] == "InternalIP")
-                .find_map(|address| address["address"].as_str()?.parse().ok()),
+            address,
+            machine: Fingerprint {
+                machine_id: text(&status["nodeInfo"]["machineID"]),
+                system_uuid: text(&status["nodeInfo"]["systemUUID"]),
+                address,
+                since: text(&node["metadata"]["creationTimestamp"]),
+            },
             problems: array(&status["conditions"])
                 .filter(is_problem)
                 .map(|condition| {
@@ -86,7 +98,7 @@ impl NodeView {
                 .collect(),
             kubelet_port: status["daemonEndpoints"]["kubeletEndpoint"]["Port"]
                 .as_u64()
-                .unwrap_or(10250),
+                .unwrap_or(KUBELET_PORT),
             pod_range: node["spec"]["podCIDR"].as_str().map(Into::into),
             labels: node["metadata"]["labels"].clone(),
             annotations: node["metadata"]["annotations"].clone(),
@@ -109,6 +121,13 @@ impl NodeView {
             .zip(self.reported)
             .is_some_and(|(started, reported)| reported >= started);
         self.ready && (reported_since_start || (self.lease.is_some() && self.lease != *first_lease))
+    }
+
+    /// The name by which volumes and Rook know it.
+    pub fn hostname_label(&self) -> &str {
+        self.labels["kubernetes.io/hostname"]
+            .as_str()
+            .unwrap_or(&self.name)
     }
 
     pub fn kubelet(&self) -> Option<Version> {

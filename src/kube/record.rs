@@ -1,5 +1,6 @@
 //! The ConfigMap in which a cluster remembers how it was built. docs/architecture.md gives its format.
 
+use super::fingerprint::Fingerprint;
 use crate::config::{AddressRange, HostAddress, NodeName, NodeSettings, Settings};
 use crate::failure::{Context, Failure, Result};
 use serde::{Deserialize, Serialize};
@@ -32,6 +33,9 @@ pub struct NodeRecord {
     pub ssh: Option<HostAddress>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jump: Option<HostAddress>,
+    /// The machine that is this node.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<Fingerprint>,
     /// What this tool has set, and so may remove.
     #[serde(flatten)]
     pub settings: NodeSettings,

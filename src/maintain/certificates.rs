@@ -1,6 +1,7 @@
 //! Renewing the masters' certificates, also after they have expired.
 
-use crate::cluster::{Cluster, Master, master, node_hosts};
+use super::control_plane;
+use crate::cluster::{Cluster, Master, master, node_hosts, quorum};
 use crate::failure::{Context, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Listed, Run, diagnosis};
 use crate::kube::etcd::Members;
@@ -10,7 +11,7 @@ use crate::node::kubeadm::certificates;
 use crate::node::{Facts, Machine, Operation, paths, unfinished};
 use crate::remote::Host;
 
-/// After expiry the cluster cannot say who its masters are, so the named ones go first, with no wait between them.
+/// After expiry the cluster cannot say who its masters are, so the named ones go first, with no wait for an API server.
 /// Returns their node names.
 pub fn revive(run: &Run) -> Result<Vec<String>> {
     let hosts = run.hosts(&run.masters().to_set_up());
@@ -21,7 +22,18 @@ pub fn revive(run: &Run) -> Result<Vec<String>> {
         masters.push((host, facts));
     }
     for (host, facts) in &masters {
+        // An API server can be down for other reasons, and an etcd that still has its quorum must keep it.
+        let members = Members::read(host)
+            .ok()
+            .filter(|members| members.0.len() > 1);
+        let name = Machine::node_name(&host.spec, facts).or_fail("the node's name")?;
+        if let Some(members) = &members {
+            quorum::require_among(run, members, &name)?;
+        }
         renew(host, facts, false)?;
+        if members.is_some() {
+            control_plane::wait_for_member(host, &name, run.config.options.timeout)?;
+        }
     }
     for (host, facts) in &masters {
         let hint = "if the cluster has more masters, name them all: --master m1,m2,m3";
@@ -37,7 +49,7 @@ pub fn revive(run: &Run) -> Result<Vec<String>> {
 
 pub fn renew_the_rest(cluster: &Cluster, renewed: &[String]) -> Result<()> {
     let run = cluster.run;
-    let members = Members::read(&cluster.master)?;
+    let members = quorum::members(cluster, &cluster.master)?;
     let mut left: Vec<&NodeView> = cluster.state.nodes.iter().collect();
     left.retain(|node| node.master && !renewed.contains(&node.name));
     // A sick member goes first: if it stays sick, the healthy ones are not restarted.
@@ -49,6 +61,9 @@ pub fn renew_the_rest(cluster: &Cluster, renewed: &[String]) -> Result<()> {
     if let Some((down, _)) = visits.iter().find(|visit| run.has_failed(visit)) {
         return Err(fleet::held_back_by(&down.label)
             .hint("bring that master back, or remove it with remove-node"));
+    }
+    for ((host, _), facts) in &masters {
+        unfinished::require_none(host, facts, Some(Operation::RenewCerts))?;
     }
     run.in_turn(&[(&masters, 1)], |((host, _), facts)| {
         renew(host, facts, true)?;

@@ -88,10 +88,14 @@ pub fn wait_for_etcd_member(cluster: &Cluster, host: &Host, name: &str) -> Resul
     if !cluster.state.has_own_etcd() {
         return Ok(());
     }
+    wait_for_member(host, name, cluster.timeout())
+}
+
+pub fn wait_for_member(host: &Host, name: &str, timeout: Duration) -> Result<()> {
     let wait = Wait {
         host,
         step: "wait for its etcd member",
-        timeout: cluster.timeout(),
+        timeout,
         pause: Duration::from_secs(1),
         diagnose: Diagnose::FromServices,
     };

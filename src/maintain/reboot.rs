@@ -240,7 +240,25 @@ pub fn examine<'a>(cluster: &Cluster, nodes: &[&'a NodeView]) -> Result<Vec<Node
             "not every node can be rebooted; nothing was changed",
         ));
     }
+    require_no_other_work(cluster, nodes)?;
     Ok(Vec::from_iter(fit.into_iter().map(|(_, target)| target)))
+}
+
+/// Work that is unfinished on a master, or has a node drained, leaves less to spare for a reboot of the others.
+/// A node that does not answer is at no work; if it is a master, the guard of the quorum counts it as down.
+fn require_no_other_work(cluster: &Cluster, rebooted: &[&NodeView]) -> Result<()> {
+    let mut others = Vec::from_iter(&cluster.state.nodes);
+    others.retain(|node| {
+        (node.master || node.unschedulable) && rebooted.iter().all(|one| one.name != node.name)
+    });
+    for (host, facts) in
+        fleet::parallel_map(&others, QUICK_WORK, |node| node_hosts::reach(cluster, node))
+    {
+        if let Ok(facts) = facts {
+            unfinished::require_none(&host, &facts, Some(Operation::Reboot))?;
+        }
+    }
+    Ok(())
 }
 
 /// A run that was cut short may have left this node in the middle of its boot.

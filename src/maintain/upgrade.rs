@@ -3,7 +3,7 @@
 use super::control_plane;
 use super::drain::{self, Drain};
 use crate::artifacts::{Component, Release};
-use crate::cluster::{Cluster, master};
+use crate::cluster::{Cluster, master, quorum};
 use crate::config::HookEvent;
 use crate::failure::{Failure, Result};
 use crate::fleet::{Run, Turns};
@@ -88,6 +88,9 @@ pub fn upgrade_node(
         .facts
         .marker(Marker::Unfinished(Operation::Upgrade))
         .map_or(view(node).unschedulable, |was| was == "cordoned");
+    if machine.is_master() {
+        quorum::require_without(cluster, &machine.name)?;
+    }
     let was = if was_cordoned {
         "cordoned"
     } else {
@@ -124,6 +127,7 @@ pub fn upgrade_node(
     waits.network_pods(host, &machine.name)?;
     if machine.is_master() {
         control_plane::wait_until_working(cluster, host, &machine.name)?;
+        control_plane::wait_for_etcd_member(cluster, host, &machine.name)?;
         master::refresh_kubeconfig(host, &machine.facts)?;
     }
     if !was_cordoned && (drain_timeout.is_some() || view(node).unschedulable) {

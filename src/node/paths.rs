@@ -31,6 +31,7 @@ pub const CA_CERT: &str = "/etc/kubernetes/pki/ca.crt";
 pub const KEEPALIVED: &str = "/etc/keepalived/keepalived.conf";
 pub const ADMIN: &str = "/etc/kubernetes/admin.conf";
 pub const MACHINE_ID: &str = "/etc/machine-id";
+pub const SYSTEM_UUID: &str = "/sys/class/dmi/id/product_uuid";
 pub const ENVIRONMENT: &str = "/etc/environment";
 
 /// The files in which the host's admin can give the kubelet more flags.
@@ -58,10 +59,10 @@ pub const KERNEL_SETTINGS: [&str; 3] = [
 ];
 
 #[rustfmt::skip]
-pub const PROBED: [&str; 31] = [
+pub const PROBED: &[&str] = &[
     MODULES, SYSCTLS, FIREWALL, NETWORK_MANAGER, CONTAINERD_UNIT, CONTAINERD_PROXY, CONTAINERD_CONFIG,
     REGISTRY_MIRROR, CRICTL, KUBELET_UNIT, KUBELET_DROP_IN, BRIDGE, ROUTES, ROUTES_SCRIPT, ROUTES_UNIT,
     KUBEADM_FLAGS, CA_CERT, ADMIN, KEEPALIVED, CEPH_FIREWALL, MACHINE_ID, ENVIRONMENT, "/etc/os-release",
     "/proc/meminfo", "/proc/swaps", "/proc/filesystems", "/proc/1/status", "/proc/1/uid_map",
-    "/sys/fs/selinux/enforce", SERVICE_ROUTE_UNIT, LOAD_BALANCER_FIREWALL,
+    "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, LOAD_BALANCER_FIREWALL,
 ];

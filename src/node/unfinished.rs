@@ -3,8 +3,9 @@
 use super::facts::Facts;
 use super::marker::{Marker, Operation};
 use crate::config::NodeName;
+use crate::failure::{Failure, Result};
 use crate::kube::ClusterId;
-use crate::remote::Step;
+use crate::remote::{Host, Step};
 
 pub struct Unfinished<'a> {
     pub operation: Operation,
@@ -92,4 +93,17 @@ pub fn describe(facts: &Facts, host: &str, own: Option<Operation>) -> Vec<(Strin
         ));
     }
     found
+}
+
+/// Refuses a host that is in the middle of any operation but the caller's `own`.
+pub fn require_none(host: &Host, facts: &Facts, own: Option<Operation>) -> Result<()> {
+    match describe(facts, &host.spec.as_argument(), own)
+        .into_iter()
+        .next()
+    {
+        Some((message, fix)) => {
+            Err(Failure::refused(format!("{}: {message}", host.label)).hint(fix))
+        }
+        None => Ok(()),
+    }
 }

@@ -2,12 +2,11 @@
 
 use super::join;
 use super::join_token::JoinToken;
-use crate::cluster::{Cluster, Master, master};
-use crate::failure::Result;
+use crate::cluster::{Cluster, Master, master, quorum};
+use crate::failure::{Failure, Result};
 use crate::fleet::Run;
-use crate::kube::etcd::{self, Members};
 use crate::kube::kubeconfig::Credentials;
-use crate::kube::{Api, ClusterState, KUBE_PROXY, Record, SystemPods};
+use crate::kube::{Api, ClusterState, KUBE_PROXY, Record, SystemPods, etcd};
 use crate::node::install::{Installer, vip};
 use crate::node::kubeadm::{self, configuration, conntrack, reconfigure};
 use crate::node::{Alarm, State, SurveyedHost};
@@ -89,6 +88,9 @@ pub fn update(
     }
     installer.install(master)?;
     host.run_if(vip::keep(spec, machine))?;
+    if reconfigure::restarts_etcd(spec, machine) {
+        quorum::require_without(cluster, &machine.name)?;
+    }
     for step in reconfigure::control_plane(spec, machine, &cluster.state) {
         host.run(step)?;
     }
@@ -105,7 +107,14 @@ pub fn join(
     let SurveyedHost { host, machine, .. } = master;
     // A master that was wiped, or whose join was cut short, may still count as a member of etcd.
     if machine.node.is_some() || (machine.facts.state == State::Partial && survey.state.is_some()) {
-        let mut members = Members::read(&cluster.master)?;
+        let mut members = quorum::members(cluster, &cluster.master)?;
+        if members.runs_elsewhere(&machine.name, &machine.facts) {
+            let message = format!(
+                "etcd has a running member named {} on another machine",
+                machine.name
+            );
+            return Err(Failure::failed(message).hint("give this host its own hostname"));
+        }
         if let Some(step) = members.remove(&machine.name, Some(machine.address))? {
             host.run_on(&cluster.master, step)?;
         }

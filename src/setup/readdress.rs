@@ -1,10 +1,11 @@
 //! Following hosts to new addresses. A worker is followed by any setup command, and the master by `up --readdress`.
 
 use super::network_pods;
+use crate::cluster::identity::{self, Occupant};
 use crate::cluster::{Cluster, master, node_hosts};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{self, Listed, QUICK_WORK, Run};
-use crate::kube::NodeView;
+use crate::kube::{KUBELET_PORT, NodeView};
 use crate::node::facts::probe;
 use crate::node::kubeadm::{certificates, new_address};
 use crate::node::{Machine, Marker, Operation, SurveyedHost, paths};
@@ -38,6 +39,11 @@ pub fn move_master(run: &Run) -> Result<bool> {
             return Err(Failure::refused(message).hint(format!("move {path} out of its folder")));
         }
         let name = Machine::node_name(&host.spec, &facts).or_fail("the node's name")?;
+        if identity::occupant(&host, &name, from, KUBELET_PORT)? == Occupant::Node {
+            let message = format!("{} is a copy of the master {name}, which still answers at {from}; nothing was changed", host.label);
+            let fix = format!("name the real master; wipe only the copy with: k8s-cluster reset {}", host.spec.as_argument());
+            return Err(Failure::refused(message).hint(fix));
+        }
         host.set_node_name(&name);
         let found = host.run(certificates::read())?;
         host.run(new_address::readdress(&facts, &name, &moved, &found))?;

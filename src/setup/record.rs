@@ -3,6 +3,7 @@
 use crate::cluster::Cluster;
 use crate::config::HostAddress;
 use crate::failure::Result;
+use crate::kube::Fingerprint;
 use crate::node::SurveyedHost;
 use crate::survey::Survey;
 
@@ -24,6 +25,20 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
         }
         let entry = record.nodes.entry(machine.name.to_string()).or_default();
         entry.settings = machine.wanted.clone();
+        let now = Fingerprint {
+            address: Some(machine.address),
+            ..machine.facts.fingerprint()
+        };
+        let is_current = |known: &Fingerprint| {
+            *known
+                == Fingerprint {
+                    since: known.since.clone(),
+                    ..now.clone()
+                }
+        };
+        if !machine.is_member() || !entry.machine.as_ref().is_some_and(is_current) {
+            entry.machine = Some(now);
+        }
         // How a member is reached from here is no reason to forget how it was reached before.
         if let Some(address) = &machine.spec.address
             && (!machine.is_member() || machine.has_moved() || entry.ssh.is_none())

@@ -369,9 +369,12 @@ fn examine(
         machines: &machines,
         force: run.config.options.force,
     }));
+    if let (Purpose::SetUp | Purpose::UseMaster, Some(state)) = (purpose, &state) {
+        findings.extend(live::identities(state, &nodes)?);
+    }
     if let Purpose::Restore(backup) = purpose {
         findings.extend(live::endpoint_in_use(&spec, &nodes)?);
-        findings.extend(live::masters_left_out(backup, &nodes)?);
+        findings.extend(live::masters_left_out(&spec, backup, &nodes)?);
     } else if state.is_none() {
         findings.extend(live::endpoint_in_use(&spec, &nodes)?);
     }

@@ -133,3 +133,21 @@ fn a_kernel_without_rbd_gets_a_warning() {
     world.run(&setup).ok().says("its kernel has no rbd module");
     world.run(&setup).ok().never_says("rbd module");
 }
+
+#[test]
+fn a_disk_that_was_added_by_hand_is_never_dropped() {
+    let world = World::built();
+    let setup = format!("setup-ceph --master m1 w1 {NETWORKS}");
+    world.run(&setup).ok();
+    let mut edited = world.cluster().all("CephCluster").next().unwrap().clone();
+    let devices = edited["spec"]["storage"]["nodes"][0]["devices"]
+        .as_array_mut()
+        .unwrap();
+    devices.push(serde_json::json!({"fullpath": "/dev/disk/by-id/other"}));
+    world.apply(&edited.to_string());
+    world
+        .run(&setup)
+        .exits(3)
+        .says("cannot read, and would drop");
+    world.log().assert_no_change();
+}

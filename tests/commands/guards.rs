@@ -52,7 +52,9 @@ fn a_name_that_the_cluster_has_is_refused() {
         world
             .run("setup-workers --master m1 w3 --force")
             .exits(3)
-            .says(&format!("the cluster has another node named {name}"));
+            .says(&format!(
+                "has the name {name}, but the cluster's node of that name is a different machine"
+            ));
         world.log().assert_no_change();
     }
 }

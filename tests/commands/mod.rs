@@ -7,6 +7,7 @@ mod exec;
 mod gates;
 mod guards;
 mod health;
+mod identity;
 mod leftovers;
 mod load_image;
 mod logins;

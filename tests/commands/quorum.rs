@@ -169,3 +169,129 @@ fn no_worker_is_removed_while_a_dead_master_still_counts() {
         .outcomes("m3=failed w1=skipped");
     world.log().assert_none("*: wipe the node");
 }
+
+#[test]
+fn reset_of_a_master_whose_own_etcd_is_down_asks_a_healthy_one() {
+    let world = World::built_with_three_masters();
+    world.host("m3", |host| host.has_sick_etcd = true);
+    world.run("reset --master m1 m3 --yes").ok();
+    assert_eq!(members(&world), ["m1", "m2"]);
+    assert_eq!(world.cluster().names("Node"), ["m1", "m2", "w1"]);
+}
+
+#[test]
+fn reset_of_a_master_is_refused_while_no_master_can_say_how_etcd_fares() {
+    let world = World::built_with_three_masters();
+    for name in ["m2", "m3"] {
+        world.host(name, |host| host.has_sick_etcd = true);
+    }
+    world
+        .run("K8S_CLUSTER_FORCE=1 reset --master m1 m3 --yes")
+        .exits(3)
+        .says("has other masters, at 192.0.2.11 and 192.0.2.12")
+        .says("--force");
+    world.log().assert_no_change();
+
+    world
+        .run("reset --master m1 m1 m2 m3 --dry-run")
+        .ok()
+        .says("the whole cluster");
+    world.run("reset --master m1 m3 --yes --force").ok();
+    assert_eq!(world.log().hosts_of("wipe the node"), ["m3"]);
+}
+
+#[test]
+fn reset_of_a_master_and_a_worker_deletes_both_nodes() {
+    let world = World::built_with_three_masters();
+    world.run("reset --master m1 m3 w1 --yes").ok();
+    assert_eq!(world.cluster().names("Node"), ["m1", "m2"]);
+}
+
+#[test]
+fn an_answer_that_names_no_member_passes_no_guard() {
+    let garbled = Reply::value("members", "Error");
+    for (answer, reason) in [
+        (garbled, "cannot be read"),
+        (Reply::done(), "has no manifest for etcd"),
+    ] {
+        let world = World::built_with_three_masters();
+        world.reply("*: ask etcd", answer);
+        for command in [
+            "remove-node --yes m3",
+            "reboot --yes m3",
+            "renew-certs",
+            "upgrade --to 1.36.4",
+        ] {
+            let run = world.run(&format!("{command} --master m1")).says(reason);
+            assert_ne!(run.code, 0);
+            world.log().assert_no_change();
+        }
+    }
+}
+
+#[test]
+fn a_resumed_upgrade_restarts_no_master_while_another_member_is_sick() {
+    let world = World::built_with_three_masters();
+    let upgrade = "upgrade --master m1 --to 1.36.4";
+    world.reply_once("m1: run kubeadm upgrade", Reply::Disconnect);
+    world.run(upgrade).exits(1);
+    world.host("m3", |host| host.has_sick_etcd = true);
+    world
+        .run(upgrade)
+        .exits(3)
+        .says("the etcd member m3 is not healthy");
+    world.log().assert_no_change();
+}
+
+#[test]
+fn an_upgrade_stops_between_masters_when_a_member_has_fallen_sick() {
+    let world = World::built_with_three_masters();
+    world.hold("m1: finish");
+    let upgrade = world.start("upgrade --master m1 --to 1.36.4");
+    upgrade.wait_for("m1: finish");
+    world.host("m3", |host| host.has_sick_etcd = true);
+    world.release("m1: finish");
+    upgrade
+        .finish()
+        .exits(1)
+        .says("without m2, etcd would lose its quorum");
+    assert_eq!(world.log().hosts_of("run kubeadm upgrade"), ["m1"]);
+}
+
+#[test]
+fn etcd_gets_no_new_settings_while_another_member_is_sick() {
+    let world = World::built_with_three_masters();
+    world.host("m3", |host| host.has_sick_etcd = true);
+    world.write("kubeadm.yaml", "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\netcd: {local: {extraArgs: [{name: snapshot-count, value: '5000'}]}}\n");
+    let run = world
+        .run("up --master m1,m2,m3 --kubeadm-config kubeadm.yaml")
+        .says("without m1, etcd would lose its quorum");
+    assert_ne!(run.code, 0);
+    world.log().assert_none("*: reconfigure etcd");
+}
+
+#[test]
+fn restore_finds_other_masters_on_disk_when_etcd_is_down() {
+    let world = World::fresh();
+    world.run("setup-master m1 --endpoint api.test:6443").ok();
+    world.run("backup --master m1 -o lab.backup").ok();
+    world.run("setup-master m1 m2 m3").ok();
+    world.host("m1", |host| host.has_sick_etcd = true);
+    world
+        .run("restore --master m1 lab.backup --yes")
+        .exits(3)
+        .says("the master 192.0.2.12 still runs etcd");
+    world.log().assert_no_change();
+}
+
+#[test]
+fn renew_certs_guards_the_quorum_even_if_the_api_server_is_down() {
+    let world = World::built_with_three_masters();
+    world.host("m3", |host| host.has_sick_etcd = true);
+    world.fail("m1: wait for the API server");
+    world
+        .run("renew-certs --master m1")
+        .exits(3)
+        .says("without m1, etcd would lose its quorum");
+    world.log().assert_no_change();
+}

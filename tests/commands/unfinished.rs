@@ -8,12 +8,13 @@ const UPGRADE: &str = "upgrade --master m1 --yes --to 1.36.4";
 const RENEW: &str = "renew-certs --master m1";
 const REMOVE_W2: &str = "remove-node --master m1 --yes w2";
 const BACKUP: &str = "backup --master m1 --output next.backup";
+const REBOOT_W2: &str = "reboot --master m1 --yes w2";
 const TOKEN: &str = "token --master m1";
 const RESTORE: &str = "restore --master m1 --yes lab.backup";
 
 /// Each of these is tried after each cut.
-const NEXT: [&str; 8] = [
-    UP, SETUP_W1, UPGRADE, RENEW, REMOVE_W2, BACKUP, TOKEN, RESTORE,
+const NEXT: [&str; 9] = [
+    UP, SETUP_W1, UPGRADE, RENEW, REMOVE_W2, REBOOT_W2, BACKUP, TOKEN, RESTORE,
 ];
 
 /// A command whose connection is lost at `step`, after it has begun to change things.
@@ -29,7 +30,9 @@ struct Cut {
 const RESTORE_BEFORE_ETCD: Cut = Cut {
     command: RESTORE,
     step: "m1: restore the cluster",
-    refuses: &[UP, SETUP_W1, UPGRADE, RENEW, REMOVE_W2, BACKUP, TOKEN],
+    refuses: &[
+        UP, SETUP_W1, UPGRADE, RENEW, REMOVE_W2, REBOOT_W2, BACKUP, TOKEN,
+    ],
     also_refuses: &[],
 };
 const RESTORE_AFTER_ETCD: Cut = Cut {
@@ -41,13 +44,13 @@ const RESTORE_AFTER_ETCD: Cut = Cut {
 const REMOVAL_BEFORE_WIPE: Cut = Cut {
     command: "remove-node --master m1 --yes w1",
     step: "w1: wipe the node",
-    refuses: &[UP, SETUP_W1, UPGRADE],
+    refuses: &[UP, SETUP_W1, UPGRADE, REBOOT_W2],
     also_refuses: &[],
 };
 const REMOVAL_AFTER_WIPE: Cut = Cut {
     command: "remove-node --master m1 --yes w1",
     step: "w1: delete its copies of the cluster's keys",
-    refuses: &[],
+    refuses: &[REBOOT_W2],
     also_refuses: &[(UPGRADE, "take it out with remove-node")],
 };
 const RESET_AFTER_WIPE: Cut = Cut {
@@ -59,13 +62,14 @@ const RESET_AFTER_WIPE: Cut = Cut {
 const UPGRADE_OF_MASTER: Cut = Cut {
     command: UPGRADE,
     step: "m1: drain",
-    refuses: &[UP],
+    // A dead node would bar the upgrade, so `remove-node` must work. Its guards go by the live cluster.
+    refuses: &[UP, RENEW, BACKUP, REBOOT_W2],
     also_refuses: &[],
 };
 const RENEWAL: Cut = Cut {
     command: RENEW,
     step: "m1: renew the certificates",
-    refuses: &[UP],
+    refuses: &[UP, BACKUP, REBOOT_W2],
     also_refuses: &[],
 };
 

@@ -141,7 +141,7 @@ fn remove_node_wipes_no_host_of_another_cluster() {
     world
         .run("remove-node --master m1 w3 --yes")
         .exits(3)
-        .says("has the hostname w2, but the cluster's node of that name is a different machine");
+        .says("has the name w2, but the cluster's node of that name is a different machine");
     world.log().assert_no_change();
 
     world.run("remove-node --master m1 w1 --yes").ok();

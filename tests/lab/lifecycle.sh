@@ -139,6 +139,19 @@ lab_move() {
   power_on "$1"
 }
 
+# Usage: lab_copy FROM TO  As when a VM is cloned. The copy keeps its own hostname, machine id and ssh host key.
+lab_copy() {
+  local disk=$state/hosts/$2/disk
+  require_hosts "$@"
+  ! is_vm "$1" && ! is_vm "$2" || die "a VM cannot be copied"
+  lab_stop "$@"
+  mv "$disk" "$disk.own"
+  cp -a "$state/hosts/$1/disk" "$disk"
+  cp -a "$disk.own"/upper/etc/{hostname,machine-id,ssh} "$disk/upper/etc"
+  remove_tree "$disk.own"
+  power_on "$@"
+}
+
 # Usage: lab_kind NAME KIND  Makes a fresh host more like one of another distribution.
 lab_kind() {
   [[ -f $parts/kinds/$2 ]] || die "the kinds are: $(cd "$parts/kinds" && echo *)"

@@ -16,6 +16,49 @@ fn a_node_of_another_cluster_is_refused() {
     lab.root("m2", "test ! -e /var/lib/k8s-cluster");
 }
 
+#[test]
+#[ignore = "needs the lab"]
+fn a_copy_of_a_nodes_disk_never_takes_its_place() {
+    let lab = Lab::load(&CLUSTER);
+    let uid = || {
+        lab.sh("kubectl get node w1 -o jsonpath={.metadata.uid}")
+            .ok()
+            .stdout
+    };
+    let before = uid();
+    lab.control("up w2");
+    lab.control("copy w1 w2");
+    let is_refused = |seen: &str| {
+        for command in ["setup-workers", "remove-node --yes"] {
+            lab.sh(&format!("k8s-cluster {command} --master m1 w2"))
+                .exits(3)
+                .says("w2 is a copy of the node w1")
+                .says(seen);
+        }
+    };
+    is_refused("the node is the machine with the UUID");
+
+    // Now only the original's answer tells them apart.
+    let marks = "/etc/machine-id /sys/class/dmi/id/product_uuid";
+    for path in marks.split(' ') {
+        let text = lab.root("w1", &format!("cat {path}"));
+        lab.root(
+            "w2",
+            &format!("own=$(mktemp -p /run); echo {text} >$own; mount --bind $own {path}"),
+        );
+    }
+    lab.root("w2", "hostname w1");
+    lab.eventually(": >/dev/tcp/10.77.0.11/10250");
+    is_refused("the node still answers at 10.77.0.11");
+
+    lab.sh("k8s-cluster reset --yes --master m1 w2")
+        .ok()
+        .says("only this host will be wiped");
+    lab.root("w2", "test ! -e /etc/kubernetes/kubelet.conf");
+    assert_eq!(uid(), before);
+    lab.sh("k8s-cluster wait-ready --master m1").ok();
+}
+
 mod faults {
     use super::*;
 
@@ -63,6 +106,24 @@ mod faults {
         lab.root("twin", "hostname w1");
         lab.sh("k8s-cluster setup-workers --master m1 twin")
             .exits(3)
-            .says("the cluster has another node named w1");
+            .says("has the name w1, but the cluster's node of that name is a different machine");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn of_a_replaced_node_only_the_old_machine_is_wiped() {
+        let lab = Lab::load(&CLUSTER);
+        lab.control("up new");
+        lab.root("new", "hostname w1");
+        lab.control("stop w1");
+        lab.sh("kubectl delete node w1; k8s-cluster setup-workers --master m1 new")
+            .ok();
+        lab.control("start w1");
+        lab.sh("k8s-cluster remove-node --yes --master m1 w1")
+            .ok()
+            .says("was once the node w1");
+        lab.root("w1", "test ! -e /etc/kubernetes/kubelet.conf");
+        lab.root("new", "test -e /etc/kubernetes/kubelet.conf");
+        lab.eventually("k8s-cluster wait-ready --master m1 new");
     }
 }

@@ -75,6 +75,16 @@ fn three_masters_outlive_one_and_guard_their_quorum() {
         .says("would lose its quorum");
     lab.sh("k8s-cluster remove-node --master m2 --yes m1").ok();
     assert_eq!(etcd(&lab, "--master m2"), "m2=true m3=true");
+
+    // With no etcd to ask, its database names the other master.
+    lab.root(
+        "m3",
+        "systemctl stop kubelet; kill -9 $(pidof etcd kube-apiserver)",
+    );
+    lab.sh("k8s-cluster reset --yes m3")
+        .exits(3)
+        .says("has other masters, at")
+        .says(&lab.address("m2"));
 }
 
 #[test]

@@ -31,6 +31,11 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
         "run kubeadm upgrade" => reply = nodes::upgrade(model, host, step),
         "restore the cluster" => reply = nodes::restore(model, host, step),
         "take a backup" => reply = nodes::back_up(model, host, step),
+        "see who has the node's address" => reply = nodes::who_answers(model, step),
+        "read etcd's members from disk" => {
+            let peers = Vec::from_iter(model.cluster.members.values().cloned());
+            reply = Reply::value("peers", peers.join("\n"));
+        }
         "ask etcd" => reply = nodes::members(model, host),
         "remove its etcd member" => reply = nodes::remove_member(model, step),
         "ask the cluster for its CA" => reply = nodes::cluster_info(model),

@@ -15,6 +15,7 @@ pub const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
 /// In the model, each of these two holds just the API server's address.
 pub const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
+pub const UUID_FILE: &str = "/sys/class/dmi/id/product_uuid";
 pub const CA_FILE: &str = "/etc/kubernetes/pki/ca.crt";
 /// 40 GB, and nearly empty.
 const DISK: &str = "1 4096 10000000 9750000 2500000 2400000 /var/lib";
@@ -59,6 +60,8 @@ pub struct Host {
     pub login_frames: Vec<&'static str>,
     pub is_down: bool,
     pub reboots: u32,
+    /// When it last became a node, in seconds since 1970.
+    pub joined: u64,
     /// Its network lets it answer only for its own address, as in a cloud.
     pub drops_further_addresses: bool,
     /// The digest of each image that `load-image` has brought.
@@ -92,6 +95,7 @@ impl Host {
     pub fn fresh(name: &str, number: u8) -> Host {
         let files = [
             ("/etc/machine-id", name),
+            (UUID_FILE, &format!("uuid-of-{name}")),
             ("/etc/resolv.conf", "nameserver 192.0.2.1"),
             ("/proc/filesystems", "nodev\toverlay"),
             ("/proc/meminfo", "MemTotal: 4000000 kB"),
@@ -315,6 +319,7 @@ impl Host {
             ("flags", markers.collect::<Vec<_>>().join(" ")),
             ("units", self.units()),
             ("kubelet-started", self.kubelet_started_text()),
+            ("joined", self.joined.to_string()),
             ("login", "ubuntu".into()),
             ("home", "/home/ubuntu".into()),
             ("clock", now().to_string()),

@@ -52,11 +52,9 @@ impl Model {
 
     /// The host that registered at this address, even if it has moved since.
     fn at(&self, address: &str) -> &Host {
-        let has_it = |host: &&Host| host.address == address || host.first_address == address;
-        self.hosts
-            .iter()
-            .find(has_it)
-            .expect("a host at that address")
+        let first = self.hosts.iter().find(|host| host.first_address == address);
+        let present = self.hosts.iter().find(|host| host.address == address);
+        first.or(present).expect("a host at that address")
     }
 
     pub fn is_member_healthy(&self, address: &str) -> bool {
@@ -217,6 +215,8 @@ fn reported(mut node: Value, host: &Host, problem: Option<&str>) -> Value {
         node["status"]["addresses"][0]["address"] = address.into();
     }
     node["status"]["nodeInfo"] = json!({
+        "machineID": host.files.get("/etc/machine-id"),
+        "systemUUID": host.files.get(super::host::UUID_FILE),
         "kubeletVersion": format!("v{}", host.kubelet_version),
         "containerRuntimeVersion": format!("containerd://{}", host.programs["containerd"]),
     });

@@ -103,6 +103,7 @@ fn register(model: &mut Model, host: &str, step: &Step, config: &Value, is_maste
         host.write(API_SERVER, &host.address.clone());
     }
     host.set_marker("node-name", name);
+    host.joined = super::host::now();
     if step.flag("OWES_HOOK") {
         host.set_marker("after-join", "");
     }
@@ -118,6 +119,8 @@ fn register(model: &mut Model, host: &str, step: &Step, config: &Value, is_maste
     let range = format!("10.244.{}.0/24", address.rsplit('.').next().unwrap());
     let mut node = object("Node", "", name);
     node["metadata"]["labels"] = json!({"kubernetes.io/hostname": name});
+    let created = humantime::format_rfc3339_seconds(std::time::SystemTime::now());
+    node["metadata"]["creationTimestamp"] = created.to_string().into();
     node["spec"] = json!({"podCIDR": range, "taints": config["nodeRegistration"]["taints"]});
     node["status"] = json!({"addresses": [{"type": "InternalIP", "address": address}]});
     if is_master {
@@ -168,7 +171,9 @@ pub fn members(model: &mut Model, host: &str) -> Reply {
     if model.host(host).state() != "master" {
         return Reply::done();
     }
-    if !model.has_quorum() {
+    let host = model.host(host);
+    let runs_etcd = !host.has_sick_etcd && host.files.get(API_SERVER) == Some(&host.address);
+    if !runs_etcd || !model.has_quorum() {
         return Reply::fail(
             "etcd does not list its members",
             "Error: context deadline exceeded",
@@ -258,4 +263,17 @@ pub fn unreached_kubelets(model: &mut Model, step: &Step) -> Reply {
         }
     }
     Reply::Done(unreached)
+}
+
+pub fn who_answers(model: &mut Model, step: &Step) -> Reply {
+    let who = match model
+        .find(step.text("ADDRESS"))
+        .filter(|host| !host.is_down)
+    {
+        None => "nobody",
+        Some(host) if host.kubelet_started.is_none() => "host",
+        Some(host) if host.marker("node-name") == Some(step.text("NODE")) => "node",
+        Some(_) => "another",
+    };
+    Reply::value("who", who)
 }

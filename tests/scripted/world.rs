@@ -1,7 +1,7 @@
 //! What a test holds: the made-up hosts, a scratch home, and the way to run the binary against them.
 
 use super::cluster::Cluster;
-use super::host::Host;
+use super::host::{Host, UUID_FILE};
 use super::log::Log;
 use super::model::Model;
 use super::session::{Reply, Rule};
@@ -97,6 +97,21 @@ impl World {
     /// Looks at a host, or changes it.
     pub fn host<T>(&self, name: &str, work: impl FnOnce(&mut Host) -> T) -> T {
         work(self.transport.shared.lock().model.host(name))
+    }
+
+    /// Boots the host `copy` from a copy of another's disk. It keeps its own hostname, address and hardware.
+    pub fn copy_disk(&self, original: &str, copy: &str) {
+        let original = self.host(original, |host| host.clone());
+        self.host(copy, |host| {
+            let uuid = host.files[UUID_FILE].clone();
+            *host = Host {
+                name: host.name.clone(),
+                address: host.address.clone(),
+                first_address: host.first_address.clone(),
+                ..original
+            };
+            host.write(UUID_FILE, &uuid);
+        });
     }
 
     /// The cluster as it is now.

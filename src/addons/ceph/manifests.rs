@@ -67,10 +67,16 @@ pub fn disks_of(cluster: &Value) -> Vec<(String, Device)> {
         .collect()
 }
 
-/// How many copies of its data a CephCluster of this tool's keeps.
+/// Whether `disks_of` leaves a device out, as it may after an edit by hand.
+pub fn has_unreadable_disk(cluster: &Value) -> bool {
+    let nodes = array(&cluster["spec"]["storage"]["nodes"]);
+    nodes.flat_map(|node| array(&node["devices"])).count() != disks_of(cluster).len()
+}
+
+/// How many copies of its data a CephCluster of this tool's keeps. If it does not say, Ceph's own default holds.
 pub fn copies_of(cluster: &Value) -> usize {
     let size = &cluster["spec"]["cephConfig"]["global"]["osd_pool_default_size"];
-    text(size).parse().unwrap_or_default()
+    text(size).parse().unwrap_or(COPIES)
 }
 
 /// `nodes` are hostname labels.

@@ -37,6 +37,15 @@ struct Examined<'a> {
 pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<StorageNodes> {
     let run = cluster.run;
     let existing = own_ceph_cluster(&cluster.api)?;
+    if existing
+        .as_ref()
+        .is_some_and(manifests::has_unreadable_disk)
+    {
+        let message = "the CephCluster lists a disk by a name that k8s-cluster cannot read, and would drop; nothing was changed";
+        return Err(Failure::refused(message).hint(
+            "name it like sdb or /dev/disk/by-id/ID, with: kubectl -n rook-ceph edit cephcluster",
+        ));
+    }
     let mut claimed = existing.as_ref().map(manifests::disks_of);
     let mut departed = Vec::new();
     if let Some(claimed) = &mut claimed {
@@ -57,7 +66,10 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     }
     nodes.sort_by_key(|node| &node.name);
     nodes.dedup_by_key(|node| &node.name);
-    let labels: Vec<String> = nodes.iter().map(|node| label_of(node)).collect();
+    let labels: Vec<String> = nodes
+        .iter()
+        .map(|node| node.hostname_label().to_owned())
+        .collect();
     for (node, device) in claimed.iter().flatten() {
         if !labels.contains(node) || !wanted.devices.contains(device) {
             let message = format!(
@@ -166,13 +178,20 @@ fn monitor_address(node: &NodeView, facts: &Facts, wanted: &Ceph) -> Option<Step
 }
 
 fn devices_on(claimed: &[(String, Device)], node: &NodeView) -> Vec<Device> {
-    let own = claimed.iter().filter(|(label, _)| *label == label_of(node));
+    let own = claimed
+        .iter()
+        .filter(|(label, _)| label == node.hostname_label());
     own.map(|(_, device)| device.clone()).collect()
 }
 
 /// The nodes that Ceph was given and that the cluster no longer has.
 fn departed_nodes(cluster: &Cluster, claimed: &[(String, Device)]) -> Vec<String> {
-    let present: Vec<String> = cluster.state.nodes.iter().map(label_of).collect();
+    let present: Vec<String> = cluster
+        .state
+        .nodes
+        .iter()
+        .map(|node| node.hostname_label().to_owned())
+        .collect();
     let mut departed: Vec<String> = claimed.iter().map(|(node, _)| node.clone()).collect();
     departed.retain(|node| !present.contains(node));
     departed.dedup();
@@ -201,13 +220,6 @@ fn find<'a>(
         ))
         .hint("add it first, with setup-workers")
     })
-}
-
-fn label_of(node: &NodeView) -> String {
-    node.labels["kubernetes.io/hostname"]
-        .as_str()
-        .unwrap_or(&node.name)
-        .to_owned()
 }
 
 /// Warns of each of these nodes, which are about to leave, that holds Ceph's data.

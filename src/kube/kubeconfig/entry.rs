@@ -1,7 +1,7 @@
 //! A cluster's entry among the others in a user's kubeconfig: a cluster, a user and a context.
 
 use super::{Credentials, SECTIONS, decode};
-use crate::kube::identity::ClusterId;
+use crate::kube::cluster_id::ClusterId;
 use crate::kube::{array, text};
 use crate::report;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ mod entry;
 
 pub use entry::without;
 
-use super::identity::ClusterId;
+use super::cluster_id::ClusterId;
 use super::text;
 use crate::config::{HostAddress, Secret, yaml};
 use crate::failure::{Context, Failure, Result};

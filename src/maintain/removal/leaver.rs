@@ -1,10 +1,11 @@
 //! A host that is to leave its cluster: which machine is wiped, and which Node goes with it.
 
-use crate::cluster::{Cluster, node_hosts};
+use crate::cluster::identity::{self, Claim, Identity};
+use crate::cluster::{Cluster, master, node_hosts};
 use crate::config::NodeName;
 use crate::failure::{Failure, Result};
 use crate::fleet::OnHost;
-use crate::kube::NodeView;
+use crate::kube::{ClusterId, NodeView};
 use crate::node::{Facts, Machine, Marker, Operation, State, paths, unfinished};
 use crate::remote::{Host, Step};
 use std::sync::Arc;
@@ -20,6 +21,8 @@ pub struct Leaver {
     pub machine: Option<(Arc<Host>, Facts)>,
     /// The Node to delete.
     pub node: Option<NodeView>,
+    /// Why the cluster's node of its name is left alone.
+    pub is_not_the_node: Option<String>,
     pub needs_drain: bool,
     pub leave_etcd: Option<Step>,
 }
@@ -37,6 +40,7 @@ impl Leaver {
             ca,
             machine: Some((host.clone(), facts)),
             node: None,
+            is_not_the_node: None,
             needs_drain: false,
             leave_etcd: None,
         }
@@ -46,7 +50,15 @@ impl Leaver {
     pub fn of_node(cluster: &Cluster, host: &Arc<Host>) -> Result<Leaver> {
         let (name, facts) = node_hosts::identify(host, &cluster.state);
         let node = cluster.state.node(&name);
-        host.set_node_name(&name);
+        let meant = node_hosts::name_in_cluster(&host.spec, &cluster.state);
+        if node.is_some() && meant != name && cluster.state.node(&meant).is_some() {
+            let message = format!(
+                "the cluster knows {} as the node {meant}, but the host that answers there is named {name}; nothing was changed",
+                host.label
+            );
+            return Err(Failure::refused(message)
+                .hint("if they have moved, first run `k8s-cluster up` for them; or name the host by another name or address"));
+        }
         let mut machine = facts.map(|facts| (host.clone(), facts));
         // A node's name need not be a name that ssh knows.
         if machine.is_none()
@@ -56,31 +68,67 @@ impl Leaver {
             machine = Some((found, facts));
         }
 
-        let facts = machine.as_ref().map(|(_, facts)| facts);
-        let address = node.and_then(|node| node.address);
-        let is_namesake = facts
-            .zip(address)
-            .is_some_and(|(facts, address)| !facts.has_address(address));
-        let needs_drain = node.is_some_and(|node| node.ready) && facts.is_none_or(Facts::is_node);
-        let machine = machine.filter(|(_, facts)| is_to_be_wiped(cluster, facts));
-        if is_namesake && machine.is_none() {
-            let label = &host.label;
-            let message = format!(
-                "the host {label} has the hostname {name}, but the cluster's node of that name is a different machine; nothing was changed"
-            );
-            return Err(Failure::refused(message).hint(
-                "to remove that node, name it by the address that `k8s-cluster status` shows",
-            ));
-        }
-        Ok(Leaver {
+        let mut leaver = Leaver {
             host: host.clone(),
             name,
             ca: cluster.credentials.ca(),
             machine,
-            node: node.cloned(),
-            needs_drain,
+            node: None,
+            is_not_the_node: None,
+            needs_drain: false,
             leave_etcd: None,
-        })
+        };
+        let identity = leaver.find_node(cluster)?;
+        let is_node = leaver.facts().is_none_or(Facts::is_node);
+        leaver.needs_drain = is_node && leaver.node.as_ref().is_some_and(|node| node.ready);
+        leaver
+            .machine
+            .take_if(|(_, facts)| !is_to_be_wiped(cluster, facts));
+
+        // A machine that the cluster has replaced is only wiped. Of any other stranger, the user may have meant the node.
+        let was_replaced =
+            matches!(identity, Some(Identity::Namesake(_))) && leaver.machine.is_some();
+        let refusal = identity
+            .zip(node)
+            .and_then(|(identity, node)| identity.refusal(&host.spec.as_argument(), node));
+        if let Some(refusal) = refusal
+            && !was_replaced
+        {
+            return Err(Failure {
+                message: format!("{}; nothing was changed", refusal.message),
+                ..refusal
+            });
+        }
+        if leaver.is_not_the_node.is_none() {
+            host.set_node_name(&leaver.name);
+        }
+        Ok(leaver)
+    }
+
+    /// Takes the cluster's Node of its name for its own, unless that is another machine's, or may be.
+    pub fn find_node(&mut self, cluster: &Cluster) -> Result<Option<Identity>> {
+        let Some(node) = cluster.state.node(&self.name) else {
+            return Ok(None);
+        };
+        let mut identity = None;
+        if let Some(facts) = self.facts() {
+            let is_member = facts.is_node() && facts.cluster.is_same(&cluster.id);
+            let was_marked = membership(&self.host, facts)
+                .is_some_and(|(_, ca)| ClusterId::of(&ca).is_same(&cluster.id));
+            let claim = Claim {
+                facts,
+                is_member,
+                is_leaving: was_marked,
+            };
+            identity = Some(identity::of(&cluster.master, &cluster.state, node, &claim)?);
+        }
+        match &identity {
+            Some(Identity::Copy(seen) | Identity::Namesake(seen) | Identity::Unknown(seen)) => {
+                self.is_not_the_node = Some(seen.clone())
+            }
+            _ => self.node = Some(node.clone()),
+        }
+        Ok(identity)
     }
 
     pub fn facts(&self) -> Option<&Facts> {
@@ -95,8 +143,11 @@ impl Leaver {
         self.facts().is_some_and(|facts| facts.has_ceph_volumes)
     }
 
+    /// Whether the cluster counts it among its masters.
     pub fn is_master(&self) -> bool {
-        self.node.as_ref().is_some_and(|node| node.master) || self.state() == Some(State::Master)
+        let is_master = self.node.as_ref().is_some_and(|node| node.master)
+            || self.state() == Some(State::Master);
+        is_master && self.is_not_the_node.is_none()
     }
 }
 
@@ -129,4 +180,14 @@ fn is_to_be_wiped(cluster: &Cluster, facts: &Facts) -> bool {
         Some(removal) => removal.is_about(&cluster.id) && !facts.is_node(),
         None => facts.has_marker(Marker::Resetting) && facts.file(paths::CA_CERT).is_none(),
     }
+}
+
+/// Whether the master's own kubeconfig points at some address other than its own.
+pub fn has_shared_endpoint(facts: &Facts) -> bool {
+    let server = master::probed_credentials(facts).map(|admin| admin.endpoint().0);
+    server.is_ok_and(|server| {
+        facts
+            .pinned_address()
+            .is_some_and(|own| own.to_string() != server)
+    })
 }

@@ -1,16 +1,17 @@
 //! What a removal will do, and the guards that refuse it before anything changes.
 
-use super::leaver::Leaver;
-use crate::cluster::{Cluster, Master, master, node_hosts};
+use super::leaver::{Leaver, has_shared_endpoint};
+use crate::cluster::{Cluster, Master, master, node_hosts, quorum};
 use crate::failure::{Failure, Result};
-use crate::fleet::{self, Run};
-use crate::kube::etcd::{Member, Members};
+use crate::fleet::{self, QUICK_WORK, Run};
+use crate::kube::etcd::{self, Members};
 use crate::kube::{ClusterId, NodeView, Record};
 use crate::node::{Facts, Operation};
 use crate::process::interrupt;
 use crate::remote::Host;
 use crate::report;
-use std::sync::Arc;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 /// How long `reset` waits for an API server. It has to work on a cluster that is broken.
@@ -49,7 +50,11 @@ pub fn of_nodes(cluster: &Cluster, hosts: &[Arc<Host>]) -> Result<Removal> {
     let may_have_member =
         |leaver: &Leaver| leaver.is_master() || (leaver.node.is_none() && may_have_several_masters);
     if leavers.iter().any(may_have_member) {
-        plan_etcd(Members::read(&master)?, &mut leavers, may_have_member)?;
+        plan_etcd(
+            quorum::members(cluster, &master)?,
+            &mut leavers,
+            may_have_member,
+        )?;
     }
     Ok(Removal {
         operation: Operation::RemoveNode,
@@ -82,46 +87,109 @@ pub fn of_hosts(run: &Run, probed: Vec<(&Arc<Host>, Facts)>) -> Result<Vec<Remov
 }
 
 fn plan_reset(run: &Run, id: &ClusterId, leavers: &mut [Leaver]) -> Result<Remainder> {
-    if leavers[0].ca.is_empty() {
-        return Ok(Remainder::Nothing);
-    }
     let masters = leavers.iter().filter(|leaver| leaver.is_master());
     let masters = Vec::from_iter(masters.map(|leaver| leaver.host.clone()));
-    let members = masters
-        .iter()
-        .find_map(|host| Members::read(host).ok())
-        .unwrap_or_default();
-    let stays = |member: &Member| {
-        let mut wiped = leavers.iter().filter_map(Leaver::facts);
-        !wiped.any(|facts| {
-            member
-                .address
-                .is_some_and(|address| facts.has_address(address))
-        })
-    };
-    if !masters.is_empty()
-        && !members
-            .0
+    if leavers[0].ca.is_empty() && masters.is_empty() {
+        return Ok(Remainder::Nothing);
+    }
+
+    // Whether other masters stay: by a running etcd, or else by its database.
+    let mut members = masters.iter().find_map(|host| Members::read(host).ok());
+    let mut peers = Vec::new();
+    if let Some(members) = &members {
+        let healthy = members.0.iter().filter(|member| member.healthy);
+        peers.extend(healthy.filter_map(|member| member.address));
+    } else if !run.config.options.force {
+        for host in &masters {
+            peers.extend(etcd::peers_on_disk(host)?);
+        }
+    }
+    let is_wiped = |address: &Ipv4Addr| {
+        leavers
             .iter()
-            .any(|member| member.healthy && stays(member))
-    {
+            .filter_map(Leaver::facts)
+            .any(|facts| facts.answers_at(*address))
+    };
+    if !peers.is_empty() && peers.iter().all(is_wiped) {
         return Ok(Remainder::Nothing);
     }
 
     let mut remainder = Remainder::OutOfReach;
     if let Some(cluster) = find_cluster(run, id, &masters)? {
-        for leaver in leavers.iter_mut() {
-            leaver.node = cluster.state.node(&leaver.name).cloned();
+        let each = Vec::from_iter(leavers.iter_mut().map(Mutex::new));
+        let found = fleet::parallel_map(&each, QUICK_WORK, |leaver| {
+            leaver.lock().unwrap().find_node(&cluster)
+        });
+        found.into_iter().collect::<Result<Vec<_>>>()?;
+        if !cluster.state.has_own_etcd() && staying_masters(&cluster, leavers).is_empty() {
+            return Ok(Remainder::Nothing);
         }
-        if let Ok(master) = staying_master(&cluster, leavers) {
+        let staying = staying_master(&cluster, leavers).ok();
+        if members.is_none() && leavers.iter().any(Leaver::is_master) {
+            members = Some(quorum::members(
+                &cluster,
+                staying.as_ref().unwrap_or(&cluster.master),
+            )?);
+        }
+        if let Some(master) = staying {
             remainder = reached(&cluster, master);
         }
+    } else if members.is_none() && !masters.is_empty() {
+        return without_an_answer(run, leavers, peers);
     }
-    plan_etcd(members, leavers, Leaver::is_master).map_err(|refusal| {
+    plan_etcd(members.unwrap_or_default(), leavers, Leaver::is_master).map_err(|refusal| {
         let fix = refusal.hint.clone().unwrap_or_default();
         refusal.hint(format!("{fix}; to end the cluster, name all its masters"))
     })?;
     Ok(remainder)
+}
+
+/// No master can say how etcd fares. These may be wiped only if there are no others that could need them.
+fn without_an_answer(run: &Run, leavers: &[Leaver], mut peers: Vec<Ipv4Addr>) -> Result<Remainder> {
+    let masters = leavers.iter().filter(|leaver| leaver.is_master());
+    let masters = Vec::from_iter(masters.filter_map(Leaver::facts));
+    // The run that began their removal had its answer.
+    let is_leaving = |facts: &&Facts| {
+        [Operation::Reset, Operation::RemoveNode]
+            .into_iter()
+            .any(|operation| facts.is_in_the_middle_of(operation))
+    };
+    if masters.iter().all(is_leaving) {
+        return Ok(Remainder::OutOfReach);
+    }
+    let may_have_others =
+        peers.is_empty() && masters.iter().any(|facts| has_shared_endpoint(facts));
+    // A master that has moved is in the database under its old address.
+    peers.retain(|peer| {
+        !masters
+            .iter()
+            .any(|facts| facts.answers_at(*peer) || facts.live.master_address == Some(*peer))
+    });
+    if run.config.options.force || (peers.is_empty() && !may_have_others) {
+        return Ok(Remainder::Nothing);
+    }
+    peers.sort();
+    peers.dedup();
+    let others = match &peers[..] {
+        [] => "may have other masters".to_owned(),
+        peers => format!(
+            "has other masters, at {}",
+            Vec::from_iter(peers.iter().map(Ipv4Addr::to_string)).join(" and ")
+        ),
+    };
+    let message = format!(
+        "the cluster {others}, and none can say whether etcd keeps its quorum; nothing was changed"
+    );
+    Err(Failure::refused(message).hint(
+        "name a healthy master with --master HOST; to end the cluster, name all its masters; if the others are gone for good, pass --force",
+    ))
+}
+
+fn staying_masters<'a>(cluster: &'a Cluster, leavers: &[Leaver]) -> Vec<&'a NodeView> {
+    let leaving = Vec::from_iter(leavers.iter().filter_map(|leaver| leaver.node.as_ref()));
+    let mut staying = Vec::from_iter(&cluster.state.nodes);
+    staying.retain(|node| node.master && leaving.iter().all(|other| other.name != node.name));
+    staying
 }
 
 /// Connects through the run's master, or else through one of the masters that are about to be wiped.
@@ -160,9 +228,7 @@ fn staying_master(cluster: &Cluster, leavers: &[Leaver]) -> Result<Arc<Host>> {
     let Some(leaving) = leavers.iter().find(|leaver| leaver.is_master()) else {
         return Ok(cluster.master.clone());
     };
-    let stays =
-        |node: &&NodeView| node.master && leavers.iter().all(|leaver| leaver.name != node.name);
-    let staying: Vec<&NodeView> = cluster.state.nodes.iter().filter(stays).collect();
+    let staying = staying_masters(cluster, leavers);
     if staying.is_empty() {
         let message = format!(
             "without {} the cluster would have no master; nothing was changed",
@@ -196,6 +262,19 @@ fn plan_etcd(
 ) -> Result<()> {
     leavers.sort_by_key(|leaver| members.is_healthy(&leaver.name));
     for leaver in leavers.iter_mut().filter(|leaver| may_have_member(leaver)) {
+        let has_namesake = leaver.node.is_none()
+            && leaver
+                .facts()
+                .is_some_and(|facts| members.runs_elsewhere(&leaver.name, facts));
+        if has_namesake && leaver.is_not_the_node.is_none() {
+            leaver.is_not_the_node = Some(format!(
+                "is named like the master {}, which runs on a different machine",
+                leaver.name
+            ));
+        }
+        if leaver.is_not_the_node.is_some() {
+            continue;
+        }
         let address = leaver.node.as_ref().and_then(|node| node.address);
         let address = address.or(leaver.facts().and_then(Facts::pinned_address));
         leaver.leave_etcd = members.remove(&leaver.name, address)?;

@@ -3,54 +3,146 @@
 use super::leaver::Leaver;
 use super::plan::{Remainder, Removal};
 use crate::addons::ceph::storage_nodes;
-use crate::cluster::master;
 use crate::failure::Result;
 use crate::fleet::Run;
-use crate::kube::Api;
-use crate::node::{Facts, Operation, State};
+use crate::kube::{Api, NodeView, array, text};
+use crate::node::{Operation, State};
 use crate::report;
+use serde_json::{Value, json};
 
-pub fn confirm(run: &Run, removals: &[Removal], question: &str) -> Result<()> {
+/// `verb` begins the question.
+pub fn confirm(run: &Run, removals: &[Removal], verb: &str) -> Result<()> {
+    let mut named = Vec::new();
     for removal in removals {
         for leaver in &removal.leavers {
-            let fate = if removal.operation == Operation::Reset {
-                fate_of_host(leaver)
-            } else {
-                fate_of_node(leaver)
-            };
-            report::note(Some(&leaver.host.label), fate);
+            report::note(Some(&leaver.host.label), &fate(removal, leaver));
+            if leaver.node.is_some()
+                || leaver.leave_etcd.is_some()
+                || leaver.state().is_some_and(|state| state != State::Fresh)
+            {
+                named.push(describe(leaver));
+            }
         }
         if let Remainder::Reached { master, .. } = &removal.remainder {
+            let api = Api::of(master);
             let nodes = Vec::from_iter(
                 removal
                     .leavers
                     .iter()
                     .filter_map(|leaver| leaver.node.as_ref()),
             );
-            storage_nodes::warn_of_leaving(&Api::of(master), &nodes)?;
+            warn_of_volumes(&api, &nodes)?;
+            storage_nodes::warn_of_leaving(&api, &nodes)?;
         }
     }
-    let mut leavers = removals.iter().flat_map(|removal| &removal.leavers);
-    if leavers.all(|leaver| leaver.state() == Some(State::Fresh) && leaver.node.is_none()) {
+    if named.is_empty() {
         return Ok(());
     }
-    run.confirm(question)
+    run.confirm(&format!("{verb} {}?", named.join(", ")))
 }
 
-fn fate_of_host(leaver: &Leaver) -> &'static str {
+fn describe(leaver: &Leaver) -> String {
+    let label = &leaver.host.label;
+    match node_and_address(leaver) {
+        Some(node) => format!("{label} ({node})"),
+        None => label.clone(),
+    }
+}
+
+/// Without a cluster to ask, it goes by what the host says.
+fn node_and_address(leaver: &Leaver) -> Option<String> {
+    let address = match (&leaver.node, leaver.facts()) {
+        (Some(node), _) => node.address,
+        (None, Some(facts)) if facts.is_node() && leaver.is_not_the_node.is_none() => {
+            facts.pinned_address()
+        }
+        _ => return None,
+    };
+    let at = address
+        .map(|address| format!(" at {address}"))
+        .unwrap_or_default();
+    Some(format!("the node {}{at}", leaver.name))
+}
+
+fn fate(removal: &Removal, leaver: &Leaver) -> String {
+    if let Some(seen) = &leaver.is_not_the_node {
+        return format!(
+            "it {seen}; so only this host will be wiped, and the node {} stays",
+            leaver.name
+        );
+    }
+    let fate = if removal.operation == Operation::Reset {
+        fate_of_host(removal, leaver)
+    } else {
+        fate_of_node(leaver)
+    };
+    match node_and_address(leaver) {
+        Some(node) => format!("{node}: {fate}"),
+        None => fate.to_owned(),
+    }
+}
+
+/// Names the claims whose volumes are bound to one of these nodes, as `local` ones and the `storage` add-on's are.
+fn warn_of_volumes(api: &Api, leaving: &[&NodeView]) -> Result<()> {
+    if leaving.is_empty() {
+        return Ok(());
+    }
+    let volumes = api.get(&["pv"])?;
+    for node in leaving {
+        for volume in array(&volumes["items"]).filter(|volume| is_only_on(volume, node)) {
+            let spec = &volume["spec"];
+            let mut what = format!("the volume {}", text(&volume["metadata"]["name"]));
+            if let Some(claim) = spec["claimRef"]["name"].as_str() {
+                what += &format!(
+                    " of the claim {}/{claim}",
+                    text(&spec["claimRef"]["namespace"])
+                );
+            }
+            let mut warning =
+                format!("it holds the only copy of {what}, which no pod can use afterwards");
+            if let Some(path) = spec["local"]["path"]
+                .as_str()
+                .or(spec["hostPath"]["path"].as_str())
+            {
+                warning += &format!("; the files stay in {path}");
+            }
+            report::warn(Some(&node.name), &warning);
+        }
+    }
+    Ok(())
+}
+
+fn is_only_on(volume: &Value, node: &NodeView) -> bool {
+    let names_it = |rule: &Value| {
+        let values = &rule["values"];
+        rule["operator"] == "In"
+            && (*values == json!([node.hostname_label()]) || *values == json!([node.name]))
+    };
+    let is_for_it = |term: &Value| {
+        array(&term["matchExpressions"])
+            .chain(array(&term["matchFields"]))
+            .any(names_it)
+    };
+    let terms = Vec::from_iter(array(
+        &volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"],
+    ));
+    !terms.is_empty() && terms.into_iter().all(is_for_it)
+}
+
+fn fate_of_host(removal: &Removal, leaver: &Leaver) -> &'static str {
     match leaver.state() {
         Some(State::Master) if leaver.leave_etcd.is_some() => {
             "one of several masters: it will leave etcd, and its copy of the data will be deleted"
         }
-        Some(State::Master) if leaver.facts().is_some_and(has_shared_endpoint) => {
-            "a master: its etcd data will be deleted, which ends the cluster unless it has other masters; \
-             if it has, use remove-node"
+        Some(State::Master) if !matches!(removal.remainder, Remainder::Nothing) => {
+            "one of several masters: what it holds of the cluster will be deleted"
         }
         Some(State::Master) => {
             "a master: its etcd data, and with it the whole cluster, will be deleted"
         }
         Some(State::Worker) => "a worker: its pods and their local data will be deleted",
         Some(State::Partial) => "half set up: what is there will be deleted",
+        _ if leaver.node.is_some() => "wiped already: its Node will be deleted",
         Some(State::Fresh) | None => "not a node: there is nothing to wipe",
     }
 }
@@ -68,14 +160,4 @@ fn fate_of_node(leaver: &Leaver) -> &'static str {
         }
         (_, None, _) => "is down or wiped already: its Node will be deleted",
     }
-}
-
-/// Whether the master's own kubeconfig points at some address other than its own.
-fn has_shared_endpoint(facts: &Facts) -> bool {
-    let server = master::probed_credentials(facts).map(|admin| admin.endpoint().0);
-    server.is_ok_and(|server| {
-        facts
-            .pinned_address()
-            .is_some_and(|own| own.to_string() != server)
-    })
 }

@@ -92,7 +92,10 @@ impl Removal {
 
     /// Takes the hosts that have left out of the cluster's record, or else says how to.
     pub fn finish(&self, run: &Run) -> Result<()> {
-        let gone = self.leavers.iter().filter(|leaver| !run.has_failed(leaver));
+        let gone = self
+            .leavers
+            .iter()
+            .filter(|leaver| !run.has_failed(leaver) && leaver.is_not_the_node.is_none());
         match &self.remainder {
             Remainder::Reached {
                 master,
@@ -104,9 +107,10 @@ impl Removal {
                 }
                 record.save(&Api::of(master), Some(stored))?;
             }
-            Remainder::OutOfReach => {
-                warn_of_nodes_left(run, &Vec::from_iter(gone.map(|leaver| &*leaver.name)))
-            }
+            Remainder::OutOfReach => warn_of_nodes_left(
+                run,
+                &Vec::from_iter(gone.map(|leaver| leaver.host.spec.as_argument())),
+            ),
             _ => {}
         }
         Ok(())
@@ -185,15 +189,16 @@ pub fn unmap_ceph_volumes(run: &Run, leavers: &[(&Leaver, &Removal)]) -> Result<
     Ok(())
 }
 
-fn warn_of_nodes_left(run: &Run, names: &[&str]) {
-    if names.is_empty() {
+/// The advice names the hosts, and not their nodes, so that it removes no other machine of such a name.
+fn warn_of_nodes_left(run: &Run, hosts: &[String]) {
+    if hosts.is_empty() {
         return;
     }
     let mut master = run.masters().flag();
     if master.is_empty() {
         master = " --master MASTER".into();
     }
-    let command = format!("k8s-cluster remove-node{master} {}", names.join(" "));
+    let command = format!("k8s-cluster remove-node{master} {}", hosts.join(" "));
     let warning = format!(
         "the master could not be reached, so the cluster still lists the wiped hosts; to finish, run: {command}"
     );

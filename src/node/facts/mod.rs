@@ -9,7 +9,7 @@ use super::marker::{Marker, Operation};
 use super::paths;
 use crate::artifacts::{Architecture, Component};
 use crate::config::{Version, pattern};
-use crate::kube::ClusterId;
+use crate::kube::{ClusterId, Fingerprint};
 use crate::remote::{FileChange, Results, Service};
 use ipnet::Ipv4Net;
 use std::net::Ipv4Addr;
@@ -64,6 +64,8 @@ pub struct Facts {
     /// How far the host's clock is ahead of this machine's, in seconds.
     pub clock_offset: i64,
     pub kubelet_started: Option<SystemTime>,
+    /// When it became a node, by its own clock.
+    pub joined: Option<SystemTime>,
     pub live: Live,
     /// The files in /etc/cni/net.d that describe a network. The runtime uses the first.
     pub cni_files: Vec<String>,
@@ -224,6 +226,16 @@ impl Facts {
             SystemTime::now() - offset
         } else {
             SystemTime::now() + offset
+        }
+    }
+
+    /// As of now, and without an address.
+    pub fn fingerprint(&self) -> Fingerprint {
+        Fingerprint {
+            machine_id: self.file(paths::MACHINE_ID).unwrap_or_default().to_owned(),
+            system_uuid: self.file(paths::SYSTEM_UUID).unwrap_or_default().to_owned(),
+            address: None,
+            since: humantime::format_rfc3339_seconds(self.now()).to_string(),
         }
     }
 

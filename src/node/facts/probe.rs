@@ -2,7 +2,7 @@
 
 use super::{Address, Disks, FileSystem, Firewall, Listener, Live, LoginUser, Route, SystemId};
 use crate::config::pattern;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::kube::{ClusterId, array, text};
 use crate::network;
 use crate::node::kubeadm::reconfigure;
@@ -21,13 +21,22 @@ const TOOLS: [&str; 17] = [
 
 /// The host as it is at this instant.
 pub fn now(host: &Host) -> Result<Facts> {
-    let found = host.run(step().flag("AT_REST", false))?;
-    Ok(parse(found, SystemTime::now()))
+    read(host.run(step().flag("AT_REST", false))?)
 }
 
 /// The host once cloud-init and any other run's step have ended, so that no plan is made from half-done work.
 pub fn at_rest(host: &Host) -> Result<Facts> {
-    let found = host.run(step().at_rest().flag("AT_REST", true))?;
+    read(host.run(step().at_rest().flag("AT_REST", true))?)
+}
+
+/// A host that does not say what it is must not pass for a fresh one.
+fn read(found: Results) -> Result<Facts> {
+    if !["fresh", "partial", "worker", "master"].contains(&found.text("state")) {
+        return Err(
+            Failure::failed("the probe cannot tell whether the host is a node")
+                .hint("see the host's log for what its shell said"),
+        );
+    }
     Ok(parse(found, SystemTime::now()))
 }
 
@@ -119,6 +128,7 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
             .collect(),
         clock_offset: clock.map_or(0, |clock| clock - now.as_secs() as i64),
         kubelet_started: kubelet_started(&found),
+        joined: time(&found, "joined"),
         live: Live {
             kubelet_command: lines("kubelet-command"),
             kubelet_server: found.text("kubelet-server").parse().ok(),
@@ -146,7 +156,11 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
 
 /// Reads the `kubelet-started` result, which every step that may start the kubelet returns.
 pub fn kubelet_started(results: &Results) -> Option<SystemTime> {
-    let seconds = results.get("kubelet-started")?.parse().ok()?;
+    time(results, "kubelet-started")
+}
+
+fn time(results: &Results, key: &str) -> Option<SystemTime> {
+    let seconds = results.get(key)?.parse().ok()?;
     Some(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds))
 }
 

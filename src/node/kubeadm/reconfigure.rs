@@ -18,13 +18,11 @@ type Part = (&'static str, &'static str, &'static str);
 const KUBELET: Part = ("kubelet", "KubeletConfiguration", "");
 const PROXY: Part = ("kube-proxy", "KubeProxyConfiguration", "");
 const DNS: Part = ("coredns", CLUSTER, "/dns");
+const ETCD: Part = ("etcd", CLUSTER, "/etcd/local/extraArgs");
 const WHOLE: Part = ("cluster", CLUSTER, "");
 /// Each with the phase of `kubeadm init` that writes its manifest.
 const CONTROL_PLANE: [(Part, [&str; 2]); 4] = [
-    (
-        ("etcd", CLUSTER, "/etcd/local/extraArgs"),
-        ["etcd", "local"],
-    ),
+    (ETCD, ["etcd", "local"]),
     (
         ("kube-apiserver", CLUSTER, "/apiServer"),
         ["control-plane", "apiserver"],
@@ -121,6 +119,10 @@ pub fn lost_manifests<'a>(facts: &'a Facts, kubeadm: &KubeadmOverrides) -> Vec<&
 pub fn changes_a_manifest(spec: &ClusterSpec, master: &Machine) -> bool {
     let mut parts = CONTROL_PLANE.into_iter();
     parts.any(|(part, _)| change(spec, master, part, None).is_some())
+}
+
+pub fn restarts_etcd(spec: &ClusterSpec, master: &Machine) -> bool {
+    change(spec, master, ETCD, None).is_some()
 }
 
 /// One step for each component whose part has changed, or whose manifest is gone.

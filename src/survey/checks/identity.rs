@@ -1,6 +1,7 @@
 //! Checks that each host is a machine of its own, with a name and an address of its own.
 
 use super::finding::Findings;
+use super::scope::Purpose;
 use crate::config::{Check, NodeName};
 use crate::node::facts::SystemId;
 use crate::node::{Machine, paths};
@@ -89,30 +90,26 @@ impl<'a> Duplicates<'a> {
     }
 }
 
-/// A newcomer must not take the name of a node that is still in use.
-pub fn name_is_free(findings: &mut Findings) {
+/// What needs no look at the cluster's Node of the host's name. `live::identities` does the rest.
+pub fn own_place(purpose: Purpose, findings: &mut Findings) {
     let machine = findings.machine;
-    let Some(node) = &machine.node else {
-        return;
-    };
-    let is_taken = if machine.is_member() {
-        false
-    } else if node.address == Some(machine.address) {
-        // A wiped host may take its own place again, in its old role.
-        node.master && !machine.is_master()
-    } else {
-        node.master || node.ready
-    };
-    if is_taken {
-        let address = node.address.map(|address| format!(" at {address}"));
+    let name = &machine.name;
+    if !machine.is_master()
+        && !machine.is_member()
+        && machine.node.as_ref().is_some_and(|node| node.master)
+    {
         findings.refuse(
             Check::Identity,
-            format!(
-                "the cluster has another node named {}{}",
-                machine.name,
-                address.unwrap_or_default()
-            ),
-            format!("{RENAME}; if that node is gone for good, use remove-node"),
+            format!("the cluster has a master named {name}"),
+            format!("{RENAME}; if that master is gone for good, use remove-node"),
+        );
+    }
+    if let (Purpose::Join(_), Some(old)) = (purpose, machine.former_address()) {
+        let host = machine.spec.as_argument();
+        findings.refuse(
+            Check::Identity,
+            format!("it is set up as the node {name} at {old}, which is not its address, so it has moved or is a copy"),
+            format!("`k8s-cluster setup-workers {host}` can tell, and follows a move; a copy needs `k8s-cluster reset {host}`"),
         );
     }
 }

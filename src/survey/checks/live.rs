@@ -1,10 +1,14 @@
-//! Checks that ask a master to look at its network. Each prevents a second cluster beside a running one.
+//! Checks that ask a master to look at its network. They prevent a second cluster beside a running one,
+//! and a second machine under a node's name.
 
 use super::finding::Finding;
 use crate::artifacts::backup::Manifest;
+use crate::cluster::identity::{self, Claim};
 use crate::config::Check;
 use crate::failure::Result;
-use crate::kube::etcd::Members;
+use crate::fleet::{self, QUICK_WORK};
+use crate::kube::ClusterState;
+use crate::kube::etcd::{self, Members};
 use crate::node::install::vip;
 use crate::node::{Marker, Operation, State, SurveyedHost, kubeadm};
 use crate::remote::{Step, script};
@@ -52,7 +56,11 @@ pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Opt
 }
 
 /// A restore must name every master that still runs, whether the backup knows it or only today's etcd does.
-pub fn masters_left_out(backup: &Manifest, nodes: &[SurveyedHost]) -> Result<Vec<Finding>> {
+pub fn masters_left_out(
+    spec: &ClusterSpec,
+    backup: &Manifest,
+    nodes: &[SurveyedHost],
+) -> Result<Vec<Finding>> {
     let Some(SurveyedHost { host, .. }) = nodes.first() else {
         return Ok(Vec::new());
     };
@@ -64,19 +72,27 @@ pub fn masters_left_out(backup: &Manifest, nodes: &[SurveyedHost]) -> Result<Vec
         .iter()
         .filter(|node| node.machine.facts.state == State::Master)
     {
-        let members = Members::read(&running.host).unwrap_or_default().0;
-        others.extend(
-            members
-                .into_iter()
-                .filter_map(|member| Some((member.address?, member.name))),
-        );
+        if let Ok(members) = Members::read(&running.host) {
+            let members = members.0.into_iter();
+            others.extend(members.filter_map(|member| Some((member.address?, member.name))));
+        } else {
+            for address in etcd::peers_on_disk(&running.host)? {
+                others.entry(address).or_insert(address.to_string());
+            }
+        }
     }
     others.retain(|address, _| nodes.iter().all(|node| node.machine.address != *address));
 
     let mut findings = Vec::new();
     for (address, name) in others {
         let look = Step::reads("look for other masters", script!("survey/etcd-answers"));
-        if host.run(look.text("ADDRESS", address))?.has("alive") {
+        if host
+            .run(
+                look.text("ADDRESS", address)
+                    .text("API_PORT", spec.api_port()),
+            )?
+            .has("alive")
+        {
             let message = format!(
                 "the master {name} still runs etcd, and would keep running as a separate cluster"
             );
@@ -90,4 +106,36 @@ pub fn masters_left_out(backup: &Manifest, nodes: &[SurveyedHost]) -> Result<Vec
         }
     }
     Ok(findings)
+}
+
+/// A host that has the name of a Node must be the machine behind it, or the run would move or replace that node.
+pub fn identities(cluster: &ClusterState, nodes: &[SurveyedHost]) -> Result<Vec<Finding>> {
+    let Some(lead) = nodes.first().filter(|lead| lead.machine.is_lead()) else {
+        return Ok(Vec::new());
+    };
+    let findings = fleet::parallel_map(
+        nodes,
+        QUICK_WORK,
+        |SurveyedHost { host, machine, .. }| {
+            let Some(node) = &machine.node else {
+                return Ok(None);
+            };
+            let claim = Claim {
+                facts: &machine.facts,
+                is_member: machine.is_member(),
+                is_leaving: false,
+            };
+            let identity = identity::of(&lead.host, cluster, node, &claim)?;
+            let refusal = identity.refusal(&host.spec.as_argument(), node);
+            Ok(refusal.map(|refusal| {
+                Finding::refusal(
+                    &host.label,
+                    Check::Identity,
+                    refusal.message,
+                    refusal.hint.unwrap_or_default(),
+                )
+            }))
+        },
+    );
+    findings.into_iter().filter_map(Result::transpose).collect()
 }

@@ -56,7 +56,7 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
         cluster::membership(scope, findings);
     }
     duplicates.check(findings);
-    identity::name_is_free(findings);
+    identity::own_place(scope.purpose, findings);
     if machine.is_lead() {
         cluster::settings(scope, findings);
         cluster::existing_network(scope, findings);

@@ -146,6 +146,7 @@ if [[ $state == @(worker|master) ]]; then
   fi
   if [[ -e /etc/k8s-cluster/routes.sh ]]; then present no-bridge-rules lacks_bridge_rules; fi
   if [[ -e /etc/kubernetes/manifests/etcd.yaml ]]; then value etcd-health "$(http_get 2381 /health)"; fi
+  value joined "$(stat -c %Y "$STATE/node-name" 2>/dev/null || stat -c %Y /etc/kubernetes/pki/ca.crt)"
   value master-address "$(master_address)"
   if [[ $state == master ]]; then control_plane; fi
   names cni-programs /opt/cni/bin/*
