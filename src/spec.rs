@@ -1,7 +1,7 @@
 //! The cluster that a run aims at, with every setting decided. `config/resolve.rs` says which source wins.
 
 use crate::artifacts::bundle::Bundle;
-use crate::artifacts::{Cache, DEFAULT_MINOR, Defaults, defaults_for};
+use crate::artifacts::{Cache, Component, DEFAULT_MINOR, Defaults, defaults_for};
 use crate::config::resolve;
 use crate::config::{
     AddressRange, Check, Cidr, Cni, Config, Delivery, Endpoint, KubeadmOverrides, NamedAddon,
@@ -43,6 +43,8 @@ pub struct ClusterSpec {
     pub running_config: Option<Value>,
     /// Members get the versions asked for, instead of keeping theirs.
     pub is_upgrade: bool,
+    /// The programs that a host keeps if its own are newer than those of this spec.
+    pub kept_if_newer: Vec<Component>,
     /// kube-proxy must leave the kernel's conntrack limit alone. The survey decides this from the hosts.
     pub leaves_conntrack_limit: bool,
 }
@@ -115,6 +117,7 @@ impl ClusterSpec {
                 .or(cluster.and_then(ClusterState::load_balancer)),
             running_config: cluster.map(|cluster| cluster.config.clone()),
             is_upgrade: false,
+            kept_if_newer: Vec::new(),
             leaves_conntrack_limit: false,
             settings,
         })

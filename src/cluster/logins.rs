@@ -9,6 +9,8 @@ use std::time::Duration;
 
 /// The accounts live apart from the namespaces that they work in. There, a login could make itself a new token.
 pub const ACCOUNTS: &str = "k8s-cluster-logins";
+/// A login's RoleBinding has this before the login's name.
+pub const BINDING_PREFIX: &str = "k8s-cluster-login-";
 /// The API server issues no token for less.
 pub const SHORTEST_LIFETIME: Duration = Duration::from_secs(600);
 const POD_SECURITY: &str = "pod-security.kubernetes.io/enforce";
@@ -128,7 +130,7 @@ pub fn revoke(api: &Api, login: &Login) -> Result<()> {
 }
 
 fn binding_name(login: &Login) -> String {
-    format!("k8s-cluster-login-{}", login.name)
+    format!("{BINDING_PREFIX}{}", login.name)
 }
 
 fn find_binding(api: &Api, login: &Login) -> Result<Value> {

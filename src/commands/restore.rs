@@ -4,7 +4,7 @@ use crate::artifacts::backup::Archive;
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::config::files;
 use crate::config::resolve::Takes;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::maintain::restore;
 use crate::node::install::Installer;
@@ -39,11 +39,17 @@ pub const FLAGS: &[Group] = &[
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let archive = Archive::open(&files::resolve(&args.archive, Path::new(".")))?;
     let mut config = flags.resolve(Vec::new(), Takes::MasterOnly, Hooks::Run)?;
+    if config.file_lacks_master {
+        return Err(
+            Failure::usage("the file names no master").hint("add one to it, or pass --master HOST")
+        );
+    }
     values::require_consent(&config.options, "restore replaces the cluster's data")?;
     // The backup decides what the cluster is; a file only says how to reach it.
     config.settings = config.settings.sources();
     Run::scope(config.despite_unfinished_work(), |run| {
-        let survey = survey::for_restore(run, &archive.manifest)?; // probes and checks; changes nothing
+        let mut survey = survey::for_restore(run, &archive.manifest)?; // probes and checks; changes nothing
+        restore::keep_newer_runtime(run, &mut survey);
         confirm(run, &survey, &archive)?;
         let installer = Installer::start_without_asking(run, &survey.spec, &survey.nodes[..1])?;
         run.on_master(survey.lead(), || {

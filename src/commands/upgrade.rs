@@ -112,8 +112,16 @@ fn upgrade_cluster(
         .nodes
         .sort_by_key(|node| (!node.machine.is_master(), !upgrade::has_begun(node)));
 
+    let needs_backup = upgrade::needs_backup(cluster, spec, &survey.nodes);
+    let has_own_etcd = cluster.state.has_own_etcd();
+    if needs_backup && !has_own_etcd {
+        report::warn(
+            None,
+            "no backup is taken, because the cluster's etcd is not on its masters; take one where it runs, with: etcdctl snapshot save",
+        );
+    }
     let staged = upgrade::stage(run, spec, &survey.nodes)?;
-    if upgrade::needs_backup(cluster, spec, &survey.nodes) {
+    if needs_backup && has_own_etcd {
         backup::take(cluster, backup)?;
         *backup_taken = !run.config.options.dry_run;
         let verb = if *backup_taken { "is" } else { "would be" };

@@ -7,4 +7,5 @@ pub mod drain;
 pub mod reboot;
 pub mod removal;
 pub mod restore;
+mod revocations;
 pub mod upgrade;

@@ -1,5 +1,7 @@
 //! Bringing a cluster back from a backup: its first master, and then its nodes.
 
+use super::revocations::Unpacked;
+use crate::artifacts::Component;
 use crate::artifacts::backup::Archive;
 use crate::cluster::{Cluster, images, kubeconfig_files, node_hosts};
 use crate::failure::Result;
@@ -7,8 +9,8 @@ use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
 use crate::kube::{Api, NodeView};
 use crate::node::facts::probe;
 use crate::node::install::{Installer, vip};
-use crate::node::{Operation, State, SurveyedHost, kubeadm, unfinished};
-use crate::remote::{Step, script};
+use crate::node::{Marker, Operation, State, SurveyedHost, kubeadm, unfinished};
+use crate::remote::{Service, Step, script};
 use crate::report;
 use crate::setup::Setup;
 use crate::survey::{self, Survey};
@@ -27,16 +29,28 @@ pub fn restore_lead(
 ) -> Result<()> {
     let spec = &survey.spec;
     let lead @ SurveyedHost { host, machine, .. } = survey.lead();
-    installer.install(lead)?;
-    // A snapshot that etcd rejects ends the run here, before any master has stopped.
-    host.run(kubeadm::unpack_backup(spec, machine, archive))?;
-    for master in &survey.nodes {
-        let ca = &archive.manifest.authority;
-        master.host.run(unfinished::begin(
-            Operation::Restore,
-            &master.machine.name,
+    let ca = &archive.manifest.authority;
+    let prepare = |kubeadm_is_staged: bool| {
+        let step = kubeadm::unpack_backup(spec, machine, archive);
+        let found = host.run(step.flag("STAGED", kubeadm_is_staged))?;
+        let unpacked = Unpacked {
+            survey,
+            etcd_image: found.text("image"),
             ca,
-        ))?;
+        };
+        unpacked.carry_revocations_over()?;
+        for master in &survey.nodes {
+            let begin = unfinished::begin(Operation::Restore, &master.machine.name, ca);
+            master.host.run(begin)?;
+        }
+        Ok(())
+    };
+    // A snapshot that etcd rejects must leave a running master as it is. Any other host needs a runtime first.
+    if machine.facts.is_node() && machine.facts.unit(Service::Containerd).is_running {
+        installer.install_after(lead, prepare)?;
+    } else {
+        installer.install(lead)?;
+        prepare(false)?;
     }
     for other in &survey.nodes[1..] {
         if other.machine.facts.state != State::Fresh {
@@ -57,7 +71,24 @@ pub fn restore_lead(
     for master in survey.nodes.iter().rev() {
         master.host.run(unfinished::end(Operation::Restore))?;
     }
+    for master in &survey.nodes {
+        let step = Marker::Access.clear("forget the earlier logins");
+        master.host.run(step.housekeeping())?;
+    }
     Ok(())
+}
+
+/// Going back to an older Kubernetes is no reason to take the runtime back, unless this run asks for its version.
+pub fn keep_newer_runtime(run: &Run, survey: &mut Survey) {
+    let asked = &run.config.settings;
+    for (component, version) in [
+        (Component::Containerd, &asked.containerd_version),
+        (Component::Runc, &asked.runc_version),
+    ] {
+        if version.is_none() {
+            survey.spec.kept_if_newer.push(component);
+        }
+    }
 }
 
 /// Waits for every node, then restarts the pods that remember the cluster from before the restore.
@@ -177,7 +208,8 @@ fn stays_silent(cluster: &Cluster, name: &str) -> bool {
 
 /// Does for the restored cluster what `setup-master` does for a running one: any other masters join it.
 pub fn set_up_masters(run: &Run) -> Result<()> {
-    let survey = survey::for_setup(run)?;
+    let mut survey = survey::for_setup(run)?;
+    keep_newer_runtime(run, &mut survey);
     let setup = Setup::start(run, &survey)?;
     setup.install_lead()?;
     let cluster = setup.init()?;

@@ -71,7 +71,7 @@ pub fn needs_backup(cluster: &Cluster, spec: &ClusterSpec, nodes: &[SurveyedHost
     let state = &cluster.state;
     let is_half_done =
         state.version == spec.version && state.nodes.iter().any(|node| !runs_version(node, spec));
-    !nodes.is_empty() && !nodes.iter().any(has_begun) && !is_half_done && state.has_own_etcd()
+    !nodes.is_empty() && !nodes.iter().any(has_begun) && !is_half_done
 }
 
 /// A marker on the host says that its upgrade has begun, and every step here can be repeated.

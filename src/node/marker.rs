@@ -65,6 +65,8 @@ pub enum Marker {
     FormerAddresses,
     /// The node's address has changed since its network's pods started.
     NewAddress,
+    /// The logins and join tokens that the cluster had when an unfinished restore began.
+    Access,
     /// The service's files have changed since it last started.
     Restart(Service),
 }
@@ -78,6 +80,7 @@ impl Marker {
             Marker::NodeName,
             Marker::FormerNode,
             Marker::KubeconfigEntry,
+            Marker::Access,
         ];
         Operation::ALL
             .map(Marker::Unfinished)
@@ -101,6 +104,7 @@ impl Marker {
             Marker::AfterReset => "after-reset".into(),
             Marker::FormerAddresses => "former-addresses".into(),
             Marker::NewAddress => "new-address".into(),
+            Marker::Access => "access-before-restore".into(),
             Marker::Restart(service) => format!("restart-{}", service.name()),
         }
     }

@@ -21,6 +21,7 @@ mod quorum;
 mod reboot;
 mod reconfigure;
 mod relay;
+mod restore;
 mod secrets;
 mod service_route;
 mod settings;

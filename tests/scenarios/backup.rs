@@ -2,6 +2,8 @@
 
 use crate::support::{CLUSTER, Lab};
 
+const LOGIN: &str = "k8s-cluster kubeconfig --master m1 --namespace shop --for";
+
 #[test]
 #[ignore = "needs the lab"]
 fn a_wiped_master_comes_back_from_a_backup() {
@@ -10,6 +12,10 @@ fn a_wiped_master_comes_back_from_a_backup() {
         "kubectl get configmaps,secrets,deployments,services -o custom-columns=:metadata.uid,:data";
     lab.sh("for n in {1..10}; do kubectl create secret generic s$n --from-literal n=$n; done")
         .ok();
+    lab.sh(&format!(
+        "for name in ada bob cy dee; do {LOGIN} $name -o $name.conf; done; k8s-cluster token --master m1"
+    ))
+    .ok();
     let before = lab.sh(objects).ok().stdout;
     lab.sh("k8s-cluster backup --master m1 --output lab.backup; stat -c %a lab.backup")
         .ok()
@@ -37,11 +43,49 @@ fn a_wiped_master_comes_back_from_a_backup() {
         "{restore} --yes lab.backup --bundle lab.bundle --json"
     ))
     .ok()
+    .says("the login ada.shop, the login bob.shop")
     .outcomes("m1=changed w1=changed");
     lab.sh(objects).ok().prints(&before);
+    revocations_outlast_a_second_restore(&lab);
     assert_eq!(lab.nodes(), "m1=True w1=True");
     lab.sh("k8s-cluster verify --master m1 --bundle lab.bundle")
         .ok();
+}
+
+fn revocations_outlast_a_second_restore(lab: &Lab) {
+    let tokens = "kubectl -n kube-system get secrets --field-selector type=bootstrap.kubernetes.io/token -o name";
+    lab.sh(&format!(
+        "kubectl --kubeconfig ada.conf get pods
+        {LOGIN} ada --revoke
+        {LOGIN} bob --revoke
+        {LOGIN} bob -o new-bob.conf
+        {LOGIN} cy --role view -o new-cy.conf
+        kubectl -n kube-system delete $({tokens})"
+    ))
+    .ok();
+    // The old cluster is gone by then, so the second run has only the first one's notes.
+    let restore = "restore --master m1 --yes lab.backup --bundle lab.bundle";
+    lab.kill_at(restore, "run kubeadm init", 0);
+    lab.sh(&format!("k8s-cluster {restore}"))
+        .ok()
+        .says("not brought back: the join token")
+        .never_says("are valid");
+
+    lab.sh(tokens).ok().prints("");
+    for (name, verb, answer) in [
+        ("ada", "get", "Unauthorized"),
+        ("bob", "get", "Unauthorized"),
+        ("new-bob", "create", "yes"),
+        ("cy", "get", "yes"),
+        ("cy", "create", "no"),
+        ("dee", "create", "yes"),
+    ] {
+        let asked = lab.sh(&format!(
+            "kubectl --kubeconfig {name}.conf auth can-i {verb} pods"
+        ));
+        assert_eq!(asked.code == 0, answer == "yes", "{name} {verb}");
+        asked.says(answer);
+    }
 }
 
 mod faults {

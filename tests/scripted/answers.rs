@@ -4,7 +4,7 @@ use super::cluster::{document, documents, key, key_of, object};
 use super::model::Model;
 use super::session::Reply;
 use super::step::Step;
-use super::{host_steps, kubectl, nodes, relay};
+use super::{etcd, host_steps, kubectl, nodes, relay};
 use serde_json::json;
 
 /// Panics at a step that it does not know.
@@ -30,6 +30,16 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
         "run kubeadm join" => reply = nodes::join(model, host, step),
         "run kubeadm upgrade" => reply = nodes::upgrade(model, host, step),
         "restore the cluster" => reply = nodes::restore(model, host, step),
+        "read the present logins" if answers => reply = etcd::read_access(&model.cluster),
+        "read the present logins" => reply = Reply::fail("etcd is not running", ""),
+        "read the backup's logins" => reply = etcd::read_access(&model.unpacked),
+        "keep revoked access out" => etcd::write_access(&mut model.unpacked, step),
+        "unpack the backup" => {
+            let snapshot = model.host(host).incoming.remove(step.text("SNAPSHOT"));
+            let position = snapshot.expect("a copied snapshot")[0];
+            model.unpacked = model.backups[position as usize].clone();
+            reply = Reply::value("image", "registry.k8s.io/etcd:3");
+        }
         "take a backup" => reply = nodes::back_up(model, host, step),
         "see who has the node's address" => reply = nodes::who_answers(model, step),
         "read etcd's members from disk" => {

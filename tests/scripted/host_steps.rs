@@ -147,13 +147,6 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
                     .remove("/etc/systemd/system/k8s-cluster-service-route.service");
             }
         }
-        "unpack the backup" => {
-            let snapshot = host
-                .incoming
-                .remove(step.text("SNAPSHOT"))
-                .expect("a copied snapshot");
-            host.staged.insert("snapshot".into(), snapshot);
-        }
         "unmap Ceph's volumes" => {
             host.facts.remove("ceph-volumes");
         }

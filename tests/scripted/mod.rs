@@ -5,6 +5,7 @@
 
 mod answers;
 mod cluster;
+mod etcd;
 mod guard;
 mod host;
 mod host_steps;

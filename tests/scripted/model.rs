@@ -14,6 +14,8 @@ pub struct Model {
     pub cluster: Cluster,
     /// A snapshot of etcd holds only its position in this list.
     pub backups: Vec<Cluster>,
+    /// The backup that a restore is about to put in place.
+    pub unpacked: Cluster,
     /// Every list that was served. Its position is its resourceVersion.
     pub lists: Vec<Vec<Value>>,
     pub watches: BTreeMap<String, Watch>,
@@ -30,6 +32,7 @@ impl Default for Model {
             hosts: masters.chain(workers).collect(),
             cluster: Cluster::default(),
             backups: Vec::new(),
+            unpacked: Cluster::default(),
             lists: Vec::new(),
             watches: BTreeMap::new(),
             looks: 0,

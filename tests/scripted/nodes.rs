@@ -219,8 +219,7 @@ pub fn back_up(model: &mut Model, host: &str, step: &Step) -> Reply {
 }
 
 pub fn restore(model: &mut Model, host: &str, step: &Step) -> Reply {
-    let position = model.host(host).staged["snapshot"][0];
-    model.cluster = model.backups[position as usize].clone();
+    model.cluster = std::mem::take(&mut model.unpacked);
     model.cluster.members.clear();
     register(
         model,

@@ -64,6 +64,11 @@ impl World {
         self.transport.shared.lock().model = other.transport.shared.lock().model.clone();
     }
 
+    /// Changes only what the API server holds.
+    pub fn take_cluster_of(&self, other: &World) {
+        self.transport.shared.lock().model.cluster = other.cluster();
+    }
+
     /// The masters m1, m2 and m3, and the worker w1.
     pub fn built_with_three_masters() -> World {
         World::after("up --master m1,m2,m3 --endpoint api.test:6443 --kubernetes-version 1.35.4 w1")

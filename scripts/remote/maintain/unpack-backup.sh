@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # Turns the snapshot into a data folder. It comes first, so that a snapshot which etcd rejects costs nothing.
-declare -g STATE INCOMING CLUSTER_CONFIG NODE_NAME ADDRESS SNAPSHOT FILES
+# Returns the `image` of etcd that it used. With STAGED, the backup's kubeadm is not installed yet.
+declare -g STATE INCOMING STAGED CLUSTER_CONFIG NODE_NAME ADDRESS SNAPSHOT FILES
 
+[[ -z $STAGED ]] || PATH=$STATE/staged:$PATH
 image=$(printf '%s' "$CLUSTER_CONFIG" | kubeadm config images list --config /dev/stdin | grep -E '/etcd[:@]')
 # It has not been pulled yet if it needs a login, or is a later one than the cluster runs.
 grep -qxF "$image" <<<"$(ctr -n k8s.io images check --quiet)" ||
@@ -36,3 +38,4 @@ done
 in_image "$tool" snapshot restore "/work/$SNAPSHOT" --data-dir /work/data --name "$NODE_NAME" \
   --initial-cluster "$NODE_NAME=$peer" --initial-advertise-peer-urls "$peer" \
   --bump-revision $((revision - saved)) --mark-compacted || fail "etcd cannot unpack the snapshot; nothing was replaced"
+value image "$image"

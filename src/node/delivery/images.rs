@@ -14,9 +14,20 @@ use serde_json::{Value, json};
 
 /// Gives a node the images that its role needs.
 pub fn provide(spec: &ClusterSpec, relay: &Relay, node: &SurveyedHost) -> Result<()> {
+    provide_with(spec, relay, node, spec.is_upgrade)
+}
+
+/// As `provide`. `staged_kubeadm` says that the kubeadm which knows the images is not installed yet.
+pub fn provide_with(
+    spec: &ClusterSpec,
+    relay: &Relay,
+    node: &SurveyedHost,
+    staged_kubeadm: bool,
+) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
     let Some(bundle) = spec.bundle() else {
-        return host.run_if(pull(spec, machine)).map(drop);
+        let step = pull(spec, machine).map(|step| step.flag("STAGED", staged_kubeadm));
+        return host.run_if(step).map(drop);
     };
     // Two archives, so that the one for every node need be sent only once.
     let common = bundle.images_for(&[Audience::Nodes]);
@@ -87,7 +98,7 @@ fn pull_step(name: &str, spec: &ClusterSpec, machine: &Machine, images: &[String
         .list("IMAGES", images)
         .list("LOGIN_HOSTS", login_hosts)
         .text("CLUSTER_CONFIG", "")
-        .flag("STAGED", spec.is_upgrade)
+        .flag("STAGED", false)
         .flag("OPTIONAL", false);
     proxy::add_to(step, spec, &machine.facts).within(1800)
 }

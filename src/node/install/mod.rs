@@ -18,6 +18,7 @@ use super::delivery::user_files::Uploads;
 use super::facts::probe;
 use super::hooks;
 use super::machine::SurveyedHost;
+use crate::artifacts::Component;
 use crate::config::HookEvent;
 use crate::failure::Result;
 use crate::fleet::{Run, Turns};
@@ -81,14 +82,7 @@ impl<'a> Installer<'a> {
             hooks::run(self.run, HookEvent::BeforeInstall, node)?;
         }
         host.run_if(programs::packages(spec, machine))?;
-        host.run_if(kernel::set_up(spec, machine))?;
-        host.run_if(firewall::node_ports(spec, machine))?;
-        host.run_if(firewall::load_balancer_ports(
-            spec,
-            &machine.facts,
-            Some(machine.address),
-        ))?;
-        host.run_if(service_route::keep(spec, machine))?;
+        self.prepare_system(node)?;
         self.downloads.install_programs(spec, node, || {
             configure_services(spec, node, &self.restarts)?;
             images::provide(spec, &self.downloads.relay, node)?;
@@ -98,6 +92,48 @@ impl<'a> Installer<'a> {
         if !machine.is_member() {
             hooks::run(self.run, HookEvent::AfterInstall, node)?;
         }
+        Ok(())
+    }
+
+    /// As `install`, for a node that is built anew while it runs. Nothing on it is replaced unless `first` succeeds.
+    /// By then the programs are staged and the images are there. `first` is told whether kubeadm is among the staged.
+    pub fn install_after(
+        &self,
+        node: &SurveyedHost,
+        first: impl FnOnce(bool) -> Result<()>,
+    ) -> Result<()> {
+        let SurveyedHost { host, machine, .. } = node;
+        let spec = self.spec;
+        let releases = programs::missing_releases(spec, machine);
+        let has_kubeadm = releases
+            .iter()
+            .any(|release| release.component == Component::Kubeadm);
+        host.run_if(programs::packages(spec, machine))?;
+        let sums = self.downloads.deliver(spec, node, &releases)?;
+        host.run_if(programs::stage(&releases, &sums))?;
+        images::provide_with(spec, &self.downloads.relay, node, has_kubeadm)?;
+        first(has_kubeadm)?;
+
+        self.uploads.send(node)?;
+        hooks::run(self.run, HookEvent::BeforeInstall, node)?;
+        self.prepare_system(node)?;
+        host.run_if(programs::install(&releases, &sums).map(|step| step.flag("STAGED", true)))?;
+        configure_services(spec, node, &self.restarts)?;
+        hooks::run(self.run, HookEvent::AfterInstall, node)
+    }
+
+    /// The kernel, the firewall and the routes.
+    fn prepare_system(&self, node: &SurveyedHost) -> Result<()> {
+        let SurveyedHost { host, machine, .. } = node;
+        let spec = self.spec;
+        host.run_if(kernel::set_up(spec, machine))?;
+        host.run_if(firewall::node_ports(spec, machine))?;
+        host.run_if(firewall::load_balancer_ports(
+            spec,
+            &machine.facts,
+            Some(machine.address),
+        ))?;
+        host.run_if(service_route::keep(spec, machine))?;
         Ok(())
     }
 }

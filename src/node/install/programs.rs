@@ -141,6 +141,7 @@ pub fn missing_releases(spec: &ClusterSpec, machine: &Machine) -> Vec<Release> {
             (machine.is_member()
                 && (!spec.is_upgrade || (is_default && (is_newer || keeps_defaults))))
                 || program.version.as_ref() == Some(&version)
+                || (is_newer && spec.kept_if_newer.contains(&component))
                 || (is_default && is_good_enough(component, &program, spec))
         });
         let is_static = component == Component::Containerd && machine.facts.has_old_libc;

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Checks an upgrade's files and keeps them, so that no node is drained and then waits for a copy.
+# Checks the files of an upgrade or a restore and keeps them, so that no node is stopped and then waits for a copy.
 declare -g STATE INCOMING
 declare -ga FILES SUMS
 

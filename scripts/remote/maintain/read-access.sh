@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# Returns etcd's entries for logins and join tokens, and `cluster`, which is empty if this etcd holds no cluster.
+# The tokens' secrets are not read.
+declare -g PREFIX ACCOUNTS
+
+entries() { etcdctl get --command-timeout 60s --write-out json --prefix "$PREFIX/$1" "${@:2}"; }
+
+result cluster etcdctl get --keys-only "$PREFIX/namespaces/kube-system"
+result accounts entries "serviceaccounts/$ACCOUNTS/"
+result bindings entries rolebindings/
+result tokens entries secrets/kube-system/bootstrap-token- --keys-only
