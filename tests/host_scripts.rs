@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 // What the tests are made of.
+mod helm;
 mod hosts;
 mod sandbox;
 mod sent;

@@ -9,6 +9,7 @@ mod other_tools;
 mod real_ansible;
 mod schema;
 mod tables;
+mod wrong_machine;
 
 use crate::support::{Offline, ROOT, Run};
 use serde_json::Value;

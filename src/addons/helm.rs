@@ -22,12 +22,28 @@ pub fn history(chart: &Chart) -> Step {
     )
 }
 
+/// Returns `release`, as JSON, which holds the values. It needs no Helm.
+pub fn deployed(chart: &Chart) -> Step {
+    about(
+        chart,
+        Step::reads(
+            "read the release's version",
+            script!("addons/helm-deployed"),
+        ),
+    )
+}
+
 pub fn is_current(revisions: &str, digest: &str) -> bool {
+    latest_if_deployed(revisions).is_some_and(|labels| labels[LABEL] == digest)
+}
+
+/// The labels of the latest revision, unless it failed or was cut short.
+pub fn latest_if_deployed(revisions: &str) -> Option<Value> {
     let revisions = revisions
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let latest = revisions.max_by_key(|labels| text(&labels["version"]).parse::<u64>().ok());
-    latest.is_some_and(|labels| labels["status"] == "deployed" && labels[LABEL] == digest)
+    latest.filter(|labels| labels["status"] == "deployed")
 }
 
 /// `patience` is for the chart's hooks. Its workloads are waited for afterwards.

@@ -4,15 +4,16 @@ use super::helm;
 use crate::artifacts::{Cache, CachedFile, charts};
 use crate::cluster::wait::workloads;
 use crate::cluster::{Cluster, Master};
-use crate::config::{Addon, Chart, yaml};
+use crate::config::{Addon, Chart, ChartSource, yaml};
 use crate::failure::{Context, Result};
 use crate::fleet::{Listed, Run};
-use crate::kube::objects;
+use crate::kube::{objects, text};
 use crate::node::delivery::downloads::Downloads;
 use crate::node::install::programs;
 use crate::remote::{Step, script};
+use crate::report;
 use crate::survey::{self, Survey};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::sync::atomic::Ordering;
 
 /// An add-on that has been fetched, so that installing it needs no network.
@@ -92,7 +93,7 @@ pub fn install_helm(cluster: &Cluster, survey: &Survey) -> Result<()> {
         .map(drop)
 }
 
-/// Changes the cluster only if it differs from the package. A comparison that fails counts as a difference.
+/// Changes the cluster only if it differs from the package. A manifest's comparison that fails counts as a difference.
 pub fn apply(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<()> {
     let master = &cluster.master;
     match package {
@@ -108,13 +109,78 @@ pub fn apply(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<()
         }
         Package::Chart(chart, archive) => {
             install_helm(cluster, survey)?;
-            let history = master.run(helm::history(chart)).unwrap_or_default();
-            if !helm::is_current(history.text("revisions"), &helm::digest(chart, archive)) {
+            let history = match master.run(helm::history(chart)) {
+                // A dry run may have no cluster to ask.
+                Err(_) if master.is_dry_run() => Default::default(),
+                history => history?,
+            };
+            let revisions = history.text("revisions");
+            let is_current = |archive| helm::is_current(revisions, &helm::digest(chart, archive));
+            if is_current(archive) {
+                return Ok(());
+            }
+            let wanted = at_installed_version(cluster, survey, chart, archive, revisions)?;
+            if let Some(archive) = wanted.as_ref().filter(|archive| !is_current(archive)) {
                 master.run(helm::install(chart, archive, cluster.timeout()))?;
             }
         }
     }
     Ok(())
+}
+
+/// The archive to install, which for a chart that names no version is the version that the release has.
+/// `None` if that release has the chart's values too, so that the repository need not keep old versions.
+fn at_installed_version(
+    cluster: &Cluster,
+    survey: &Survey,
+    chart: &Chart,
+    fetched: &CachedFile,
+    revisions: &str,
+) -> Result<Option<CachedFile>> {
+    let as_fetched = Ok(Some(fetched.clone()));
+    let ChartSource::Repository {
+        url,
+        name,
+        version: None,
+    } = &chart.source
+    else {
+        return as_fetched;
+    };
+    if revisions.is_empty() {
+        return as_fetched;
+    }
+    let release: Value = match cluster.master.run(helm::deployed(chart))?.text("release") {
+        "" => return as_fetched,
+        json => serde_json::from_str(json).or_fail("cannot read Helm's record of the release")?,
+    };
+    let installed = &release["chart"]["metadata"];
+    let version = text(&installed["version"]);
+    if installed["name"] != **name || charts::version_of(fetched).as_ref() == Some(&version) {
+        return as_fetched;
+    }
+
+    let release_name = &chart.release;
+    let note = format!("{release_name} stays at version {version}; name a version to change that");
+    report::note(None, &note);
+    let mut values = yaml::documents(&chart.values).or_usage("the chart's values")?;
+    values.retain(|document| *document != json!({}));
+    let has_values = values
+        .iter()
+        .eq(release.get("config").filter(|it| **it != json!({})));
+    if has_values && helm::latest_if_deployed(revisions).is_some() {
+        return Ok(None);
+    }
+    let source = ChartSource::Repository {
+        url: url.clone(),
+        name: name.clone(),
+        version: Some(version.clone()),
+    };
+    let archive = charts::fetch(&survey.spec.cache, &source).map_err(|failure| {
+        failure.hint(format!(
+            "{release_name} runs version {version}; name the version that you want, and make any bundle again with it"
+        ))
+    })?;
+    Ok(Some(archive))
 }
 
 /// Applies the package, waits for its workloads, and returns all its objects. A dry run returns none for a chart.

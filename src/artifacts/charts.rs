@@ -5,7 +5,7 @@ use super::store::{self, CachedFile};
 use super::{Cache, registry};
 use crate::config::{ChartSource, Source, Url, Version, did_you_mean, yaml};
 use crate::failure::{Context, Failure, Result};
-use flate2::{Compression, write::GzEncoder};
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::Deserialize;
 use std::collections::HashMap;
 use std::path::Path;
@@ -45,6 +45,16 @@ pub fn fetch(cache: &Cache, source: &ChartSource) -> Result<CachedFile> {
             store::write(partial, &bytes[..]).or_fail("cannot write to the cache")
         })
     })
+}
+
+/// The version in the chart's own Chart.yaml.
+pub fn version_of(chart: &CachedFile) -> Option<String> {
+    let mut archive = tar::Archive::new(GzDecoder::new(fs::File::open(&chart.path).ok()?));
+    let is_description = |path: &Path| path.ends_with("Chart.yaml") && path.iter().count() == 2;
+    let mut entries = archive.entries().ok()?.map_while(io::Result::ok);
+    let entry = entries.find(|entry| entry.path().is_ok_and(|path| is_description(&path)))?;
+    let description: Entry = yaml::typed(&io::read_to_string(entry).ok()?).ok()?;
+    Some(description.version)
 }
 
 fn is_gzip(bytes: &[u8]) -> bool {
@@ -197,6 +207,19 @@ mod tests {
             "https://me:pw@a.test/charts/x.tgz"
         );
         assert_eq!(link("https://b.test/x.tgz"), "https://b.test/x.tgz");
+    }
+
+    #[test]
+    fn a_charts_version_is_not_that_of_a_chart_inside_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let inner = folder.path().join("A/inner");
+        fs::create_dir_all(&inner).unwrap();
+        fs::write(inner.join("Chart.yaml"), "version: 9.0.0").unwrap();
+        fs::write(folder.path().join("Chart.yaml"), "name: a\nversion: 1.2.3").unwrap();
+        let path = folder.path().join(FILE_NAME);
+        fs::write(&path, pack(folder.path()).unwrap()).unwrap();
+        let sha256 = String::new();
+        assert_eq!(version_of(&CachedFile { path, sha256 }).unwrap(), "1.2.3");
     }
 
     #[test]

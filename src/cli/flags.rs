@@ -113,6 +113,20 @@ impl Flags {
         )
     }
 
+    /// The whole configuration of a command that sets up these workers, or else the variable's or the file's.
+    pub fn resolve_for_workers(&self, arguments: &[String]) -> Result<Config> {
+        let hosts = match arguments {
+            [] => values::workers_from_variable()?,
+            _ => values::hosts(arguments)?,
+        };
+        let config = Config {
+            hosts,
+            hosts_are_from_variable: arguments.is_empty(),
+            ..self.without_file()?
+        };
+        self.add_file(config, Takes::Workers, Hooks::Run)
+    }
+
     /// The whole configuration of a command that needs only the master.
     pub fn resolve_for_master(&self) -> Result<Config> {
         self.resolve(Vec::new(), Takes::MasterOnly, Hooks::Unused)
@@ -146,7 +160,7 @@ impl Flags {
 
     /// The second half of `resolve`: fills the gaps from the file, and checks the whole.
     pub fn add_file(&self, mut config: Config, takes: Takes, hooks: Hooks) -> Result<Config> {
-        if let Some(file) = self.read_file()? {
+        if let Some(file) = self.read_file(&self.ssh.ssh_option)? {
             if let Some(mistakes) = &file.kubeadm_mistakes {
                 if self.takes_kubeadm_config {
                     return Err(Failure::usage(mistakes));
@@ -169,6 +183,15 @@ impl Flags {
             if file.names_no_roles && config.masters.named.is_empty() && takes == Takes::Workers {
                 warn_of_no_roles();
             }
+            // `setup-master HOST` sets the variable's masters aside.
+            let uses_variable = self.is_from_variable("--master")
+                && config.masters.named == values::masters(&self.ssh.master)?;
+            if uses_variable && !matches!(takes, Takes::NoHosts | Takes::WorkersOnly) {
+                self.check_master_variable(&config.masters.named, &file)?;
+            }
+            if config.hosts_are_from_variable {
+                self.check_workers_variable(&config.hosts, &file)?;
+            }
             config = resolve::with_file(config, file, takes)?;
             if takes != Takes::NoHosts {
                 values::require_ssh_keys(&config)?;
@@ -187,8 +210,36 @@ impl Flags {
         Ok(config)
     }
 
+    pub fn check_master_variable(&self, named: &[HostSpec], file: &Inventory) -> Result<()> {
+        let variable = resolve::variable_for("--master");
+        self.check_variable(&variable, named, file, &file.masters)
+    }
+
+    pub fn check_workers_variable(&self, named: &[HostSpec], file: &Inventory) -> Result<()> {
+        self.check_variable(values::WORKERS_VARIABLE, named, file, &file.workers)
+    }
+
+    /// A variable left in a shell must not aim a run past the file that was named. It does outrank a file that was only found.
+    fn check_variable(
+        &self,
+        variable: &str,
+        named: &[HostSpec],
+        file: &Inventory,
+        own: &[HostSpec],
+    ) -> Result<()> {
+        let Some(contradiction) = resolve::contradiction(variable, named, file, own) else {
+            return Ok(());
+        };
+        if self.names_a_file() {
+            return Err(Failure::usage(contradiction)
+                .hint(format!("to use the file's hosts, run: unset {variable}")));
+        }
+        report::warn(None, &format!("{contradiction}; the variable is used"));
+        Ok(())
+    }
+
     /// The file that was named, or else the one in the current folder, if there is one.
-    pub fn read_file(&self) -> Result<Option<Inventory>> {
+    pub fn read_file(&self, ssh_options: &[String]) -> Result<Option<Inventory>> {
         let path = match values::path(&self.file.file) {
             Some(path) => path,
             None if Path::new(DEFAULT_FILE).exists() => {
@@ -202,10 +253,10 @@ impl Flags {
             worker: values::names(&self.file.worker_group),
         };
         let mut file = inventory::read(&path, &groups).map_err(Failure::usage)?;
-        resolve::with_default_route(&mut file, &self.ssh.ssh_option);
         for note in &file.notes {
             report::warn(None, note);
         }
+        resolve::with_default_route(&mut file, ssh_options)?;
         Ok(Some(file))
     }
 

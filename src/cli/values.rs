@@ -180,12 +180,12 @@ pub fn hosts(arguments: &[String]) -> Result<Vec<HostSpec>> {
     parse_hosts(arguments).map_err(Failure::usage)
 }
 
-pub fn workers(arguments: &[String]) -> Result<Vec<HostSpec>> {
-    match std::env::var("K8S_CLUSTER_WORKERS") {
-        Ok(list) if arguments.is_empty() && !list.trim().is_empty() => {
-            parse_hosts(&[list]).or_usage("K8S_CLUSTER_WORKERS")
-        }
-        _ => hosts(arguments),
+pub const WORKERS_VARIABLE: &str = "K8S_CLUSTER_WORKERS";
+
+pub fn workers_from_variable() -> Result<Vec<HostSpec>> {
+    match std::env::var(WORKERS_VARIABLE) {
+        Ok(list) if !list.trim().is_empty() => parse_hosts(&[list]).or_usage(WORKERS_VARIABLE),
+        _ => Ok(Vec::new()),
     }
 }
 

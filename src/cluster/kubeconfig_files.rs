@@ -10,11 +10,13 @@ use crate::kube::{array, text};
 use crate::node::Marker;
 use crate::remote::{Host, Step, script};
 use crate::report;
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::io::Write;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+
+const TUNNEL: &str = "k8s-cluster-tunnel";
 
 /// What a merge did, in words, and where it kept the old file.
 pub struct Merged {
@@ -28,7 +30,7 @@ pub fn alone(credentials: &Credentials, name: &str) -> Value {
 }
 
 pub fn write(path: &Path, credentials: &Credentials, name: &str) -> Result<()> {
-    // A tunnel's kubeconfig is no replacement for one that works without it.
+    // A kubeconfig for a forwarded port is no replacement for one that works without it.
     let is_on_loopback = |config: &Value| {
         text(&config["clusters"][0]["cluster"]["server"]).starts_with("https://127.")
     };
@@ -39,6 +41,24 @@ pub fn write(path: &Path, credentials: &Credentials, name: &str) -> Result<()> {
     let is_own = path.is_file() && read(path).is_ok_and(is_replaced);
     let text = yaml::to_text(&new);
     output::write(path, is_own, |mut file, _| file.write_all(text.as_bytes()))
+}
+
+/// The kubeconfig of a tunnel. It is marked as one, in a way that survives kubectl's edits, since it will be deleted.
+pub fn for_tunnel(credentials: &Credentials, name: &str) -> Value {
+    let mut config = alone(credentials, name);
+    config["extensions"] = json!([{"name": TUNNEL, "extension": {"temporary": true}}]);
+    config
+}
+
+/// The server of the tunnel that wrote this file. `None` for any other file, and for one that has gained entries since.
+pub fn tunnel_in(path: &Path) -> Option<String> {
+    let config = path.is_file().then(|| read(path).ok())??;
+    let server = text(&config["clusters"][0]["cluster"]["server"]);
+    let has_one = |section: &&str| array(&config[section]).count() == 1;
+    let is_tunnels = array(&config["extensions"]).any(|entry| entry["name"] == TUNNEL)
+        && ["clusters", "users", "contexts"].iter().all(has_one)
+        && server.starts_with("https://127.0.0.1:");
+    is_tunnels.then_some(server)
 }
 
 /// A file that does not exist is an empty kubeconfig.

@@ -2,7 +2,7 @@
 
 use crate::addons::ceph::install;
 use crate::addons::{demo, package};
-use crate::cli::{self, Flags, Group, Hooks, values};
+use crate::cli::{self, Flags, Group, Hooks};
 use crate::config::resolve::Takes;
 use crate::config::{Ceph, ImageName};
 use crate::failure::{Failure, Kind, Result};
@@ -42,7 +42,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let up =
         |run: &Run| up::build_and_verify(run, flags.verify.verify, flags.verify.image.as_ref());
     if !cli::ceph::is_asked_for(&args.words, &flags.ceph) {
-        let config = flags.resolve(values::workers(&args.words)?, Takes::Workers, Hooks::Run)?;
+        let config = flags.resolve_for_workers(&args.words)?;
         return Run::scope(config, up);
     }
     let (nodes, ceph) = cli::ceph::read(&args.words, &flags.ceph)?;

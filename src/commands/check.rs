@@ -1,7 +1,6 @@
 //! `check`: what `up` would refuse, for all hosts at once, without changing anything.
 
-use crate::cli::{Flags, Group, Hooks, values};
-use crate::config::resolve::Takes;
+use crate::cli::{Flags, Group};
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::report::Summary;
@@ -31,7 +30,7 @@ pub const FLAGS: &[Group] = &[
 ];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let config = flags.resolve(values::workers(&args.hosts)?, Takes::Workers, Hooks::Run)?;
+    let config = flags.resolve_for_workers(&args.hosts)?;
     let mut findings = Vec::new();
     let summary = Run::scope(config, |run| {
         let survey = survey::for_check(run)?;

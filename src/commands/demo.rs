@@ -27,7 +27,7 @@ pub struct Args {
     /// the chart repository
     #[argh(option, arg_name = "URL")]
     repo: Option<Url>,
-    /// the chart's version (default: the repository's newest)
+    /// the chart's version (default: the installed one, or else the newest)
     #[argh(option, arg_name = "VERSION")]
     chart_version: Option<String>,
     /// the chart's values

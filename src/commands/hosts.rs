@@ -4,7 +4,7 @@ use crate::cli::{self, Flags, Group, values};
 use crate::config::{HostSpec, UserName, resolve};
 use crate::failure::{Failure, Result};
 use crate::inventory::{Inventory, Role};
-use crate::report::{Summary, redact, table};
+use crate::report::{self, Summary, redact, table};
 use argh::{ArgsInfo, FromArgs};
 use serde_json::{Value, json};
 
@@ -37,20 +37,32 @@ pub struct Args {
     /// the user for hosts that name none
     #[argh(option, arg_name = "NAME")]
     user: Option<UserName>,
+    /// an option for ssh, such as ProxyJump=bastion, which overrides the file's route
+    #[argh(option, arg_name = "KEY=VALUE")]
+    ssh_option: Vec<String>,
 }
 
 pub const FLAGS: &[Group] = &[Group::File];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let Some(mut file) = flags.read_file()? else {
+    let Some(mut file) = flags.read_file(&args.ssh_option)? else {
         return Err(Failure::usage("there is no cluster.yaml here")
             .hint("name a file with -f, or write one with: k8s-cluster init"));
     };
     if let Some(mistakes) = &file.kubeadm_mistakes {
         return Err(Failure::usage(mistakes));
     }
+    let named = values::masters(&args.master)?;
+    if flags.is_from_variable("--master") {
+        flags.check_master_variable(&named, &file)?;
+    } else if let Some(difference) =
+        resolve::contradiction("--master", &named, &file, &file.masters)
+    {
+        report::warn(None, &format!("{difference}; commands use the flag"));
+    }
+    flags.check_workers_variable(&values::workers_from_variable()?, &file)?;
     if file.names_no_roles {
-        resolve::take_masters_from_workers(&mut file, &values::masters(&args.master)?);
+        resolve::take_masters_from_workers(&mut file, &named);
         if file.masters.is_empty() {
             cli::warn_of_no_roles();
         }

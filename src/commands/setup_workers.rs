@@ -1,7 +1,6 @@
 //! `setup-workers`: install and join every worker in parallel, and wait until each is Ready.
 
-use crate::cli::{Flags, Group, Hooks, values};
-use crate::config::resolve::Takes;
+use crate::cli::{Flags, Group};
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
 use crate::report::Summary;
@@ -44,7 +43,7 @@ pub const UNUSED_FLAGS: &[&str] = &[
 ];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let config = flags.resolve(values::workers(&args.hosts)?, Takes::Workers, Hooks::Run)?;
+    let config = flags.resolve_for_workers(&args.hosts)?;
     if config.hosts.is_empty() {
         return Err(Failure::usage("no workers were named")
             .hint("name them, as in: setup-workers w1 w2, or set K8S_CLUSTER_WORKERS"));

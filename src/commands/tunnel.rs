@@ -2,7 +2,7 @@
 
 use crate::cli::{Flags, Group, values};
 use crate::cluster::{Master, kubeconfig_files};
-use crate::config::HostAddress;
+use crate::config::{HostAddress, files, yaml};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run};
 use crate::remote::Tunnel;
@@ -23,7 +23,7 @@ pub struct Args {
     /// the port to listen on, at 127.0.0.1 (default: any free one)
     #[argh(option, arg_name = "N", default = "0", from_str_fn(values::port))]
     port: u16,
-    /// where to keep the kubeconfig while it runs (default: a temporary file)
+    /// a new file to keep the kubeconfig in while it runs (default: a temporary file)
     #[argh(option, short = 'o', arg_name = "FILE")]
     output: Option<PathBuf>,
 }
@@ -35,6 +35,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let output = values::path(&args.output);
     if output.as_deref() == Some(Path::new("-")) {
         return Err(Failure::usage("a tunnel's kubeconfig cannot go to stdout").hint("name a file"));
+    }
+    if let Some(path) = &output {
+        require_nothing_to_lose(path)?;
     }
     let port = free_port(args.port)?;
     Run::scope(config.despite_unfinished_work(), |run| {
@@ -60,8 +63,11 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         let path = output
             .clone()
             .unwrap_or_else(|| scratch.path().join("kubeconfig"));
-        kubeconfig_files::write(&path, &credentials.at(&server), &name)?;
         let shown = path.display().to_string();
+        let kubeconfig = kubeconfig_files::for_tunnel(&credentials.at(&server), &name);
+        require_nothing_to_lose(&path)?;
+        files::write_private(&path, yaml::to_text(&kubeconfig).as_bytes())
+            .or_fail(format!("cannot write {shown}"))?;
         let advice = format!("in another shell, run: export KUBECONFIG={shown}");
         report::note(
             None,
@@ -69,7 +75,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         );
         let held = tunnel.hold_open();
         // It leads nowhere now, and a script may be waiting for the next tunnel's.
-        let _ = std::fs::canonicalize(&path).and_then(std::fs::remove_file);
+        if kubeconfig_files::tunnel_in(&path).as_ref() == Some(&server) {
+            let _ = std::fs::canonicalize(&path).and_then(std::fs::remove_file);
+        }
         held?;
         Ok(Summary {
             text: Some(String::new()),
@@ -77,6 +85,19 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             ..Default::default()
         })
     })
+}
+
+/// A tunnel's file is deleted in the end, and a killed run could put nothing back. So no other file is ever replaced.
+fn require_nothing_to_lose(path: &Path) -> Result<()> {
+    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
+    if has_content && kubeconfig_files::tunnel_in(path).is_none() {
+        let message = format!(
+            "{} exists, and is not a tunnel's kubeconfig",
+            path.display()
+        );
+        return Err(Failure::usage(message).hint("name a new file, or leave --output out"));
+    }
+    Ok(())
 }
 
 /// With 0, the system chooses.

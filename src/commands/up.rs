@@ -1,8 +1,8 @@
 //! `up`: the masters and the workers at once. Workers install and pull while the master initialises.
 
-use crate::cli::{Flags, Group, Hooks, values};
+use crate::cli::{Flags, Group};
 use crate::cluster::kubeconfig_files;
-use crate::config::resolve::{DEFAULT_NAME, Takes};
+use crate::config::resolve::DEFAULT_NAME;
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::report::Summary;
@@ -41,7 +41,7 @@ pub const FLAGS: &[Group] = &[
 ];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let mut config = flags.resolve(values::workers(&args.hosts)?, Takes::Workers, Hooks::Run)?;
+    let mut config = flags.resolve_for_workers(&args.hosts)?;
     config.options.readdress = args.readdress;
     config.options.merge_kubeconfig = args.merge_kubeconfig;
     if args.merge_kubeconfig {

@@ -82,7 +82,7 @@ pub enum ChartSource {
     /// A folder, or a packaged chart.
     File(Source),
     Registry(ImageName),
-    /// A chart in a Helm repository. With no version, the newest is taken.
+    /// A chart in a Helm repository. With no version, a new release gets the newest, and keeps it.
     Repository {
         url: Url,
         name: String,

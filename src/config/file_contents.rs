@@ -81,6 +81,10 @@ pub struct Inventory {
     pub named_addons: Vec<NamedAddon>,
     pub registries: Option<Vec<Registry>>,
     pub bundle: Option<PathBuf>,
-    /// What could not be carried over.
+    /// What may decide the way to a host, and could not be carried over. Without it, an address may be another machine's.
+    pub lost_routes: Vec<String>,
+    /// A row was left out that was not plainly a worker's.
+    pub may_have_lost_master: bool,
+    /// What else could not be carried over.
     pub notes: Vec<String>,
 }

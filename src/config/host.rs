@@ -80,6 +80,18 @@ fn split_port(text: &str) -> Result<(&str, Option<&str>), &'static str> {
 }
 
 impl HostAddress {
+    /// For a host that a user names. ssh would read `2222` as the address 0.0.8.174, and `10.1` as 10.0.0.1.
+    pub fn refuse_number(&self) -> Result<(), String> {
+        let is_number = pattern!(r"^(?i)((0x[0-9a-f]+|[0-9]+)(\.|$))+$").is_match(&self.name);
+        if is_number && self.name.parse::<Ipv4Addr>().is_err() {
+            return Err(format!(
+                "{:?} is a number, not a host; write a port as HOST:PORT, and an address with all four parts",
+                self.name
+            ));
+        }
+        Ok(())
+    }
+
     /// The name, in brackets if it is an IPv6 address, so that a port or a path can follow it.
     pub fn bracketed(&self) -> String {
         if self.name.contains(':') {
@@ -178,6 +190,7 @@ pub fn parse_hosts(arguments: &[String]) -> Result<Vec<HostSpec>, String> {
         for word in words {
             for name in ranges::expand(word)? {
                 let address: HostAddress = name.parse()?;
+                address.refuse_number()?;
                 if seen.insert(address.clone()) {
                     hosts.push(HostSpec::at(address));
                 }

@@ -103,13 +103,22 @@ pub fn with_file(mut config: Config, mut file: Inventory, takes: Takes) -> Resul
 }
 
 /// Gives the file's default port and jump host to the hosts that have none, unless an `--ssh-option` sets them.
-pub fn with_default_route(file: &mut Inventory, ssh_options: &[String]) {
+/// Such an option must also stand in for a route that the file has and this tool cannot follow.
+pub fn with_default_route(file: &mut Inventory, ssh_options: &[String]) -> Result<()> {
     let is_set = |name: &str| {
         let mut keys = ssh_options
             .iter()
             .filter_map(|option| option.split(['=', ' ']).next());
         keys.any(|key| key.eq_ignore_ascii_case(name))
     };
+    let sets_route = is_set("ProxyJump") || is_set("ProxyCommand");
+    if !file.lost_routes.is_empty() && !sets_route {
+        return Err(Failure::usage(format!(
+            "the file's addresses could lead to other machines, because this is not carried over: {}",
+            file.lost_routes.join("; ")
+        ))
+        .hint("give the way to the hosts with --ssh-option ProxyJump=HOST, or ProxyJump=none if they are reached directly"));
+    }
     for host in file.masters.iter_mut().chain(&mut file.workers) {
         let Some(address) = &mut host.address else {
             continue;
@@ -118,10 +127,29 @@ pub fn with_default_route(file: &mut Inventory, ssh_options: &[String]) {
             address.port = file.default_port;
         }
         let has_own_route = host.jump.is_some() || host.is_direct;
-        if !has_own_route && !is_set("ProxyJump") && !is_set("ProxyCommand") {
+        if !has_own_route && !sets_route {
             host.jump = file.default_jump.clone();
         }
     }
+    Ok(())
+}
+
+/// Says how `source` contradicts the file, if it names a host that is not among the file's `own` hosts of that role.
+/// To choose among them, or to name some where the file has none, is no contradiction.
+pub fn contradiction(
+    source: &str,
+    named: &[HostSpec],
+    file: &Inventory,
+    own: &[HostSpec],
+) -> Option<String> {
+    let is_own = |host: &&HostSpec| {
+        let host = as_in_file(host, file);
+        own.iter().any(|own| own.same_place(&host))
+    };
+    let stranger = named.iter().find(|host| !is_own(host))?.label();
+    let first = Vec::from_iter(own.iter().take(5).map(HostSpec::label)).join(", ");
+    let more = if own.len() > 5 { " and more" } else { "" };
+    (!own.is_empty()).then(|| format!("{source} names {stranger}, but the file has {first}{more}"))
 }
 
 /// In a file without roles, a host that `--master` names is a master and nothing else.
@@ -157,6 +185,11 @@ fn hosts_from_file(config: &mut Config, file: &Inventory, takes: Takes) -> Resul
         config.masters.spare = others.cloned().collect();
     }
     if config.masters.named.is_empty() && takes != Takes::WorkersOnly {
+        if file.masters.is_empty() && file.may_have_lost_master {
+            let message =
+                "the file names no master, and a row that was left out may be the master's";
+            return Err(Failure::usage(message).hint("correct that row, or pass --master HOST"));
+        }
         config.masters.named = file.masters.clone();
         config.file_lacks_master = file.masters.is_empty() && file.format != Format::HostList;
     }

@@ -11,6 +11,8 @@ pub struct Config {
     pub masters: Masters,
     /// The command's HOSTs: for the setup commands, the workers.
     pub hosts: Vec<HostSpec>,
+    /// `hosts` comes from K8S_CLUSTER_WORKERS.
+    pub hosts_are_from_variable: bool,
     /// All workers of the file, even if the command does not touch them. One may be a master too.
     pub files_workers: Vec<HostSpec>,
     pub settings: Settings,

@@ -4,6 +4,7 @@ use super::roster::{Role, Roster};
 use super::{Format, Inventory, values};
 use crate::config::yaml::{Mistake, Node, Place};
 use crate::config::{HostSpec, pattern};
+use ipnet::Ipv4Net;
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
@@ -41,11 +42,10 @@ pub fn recognise(text: &str) -> Result<Option<Vec<Entry>>, Mistake> {
     {
         return Ok(Some(entries));
     }
-    let rows = Vec::from_iter(lines.iter().skip_while(|(_, line)| !is_row(line)));
-    if rows.len() >= 2 && rows.iter().all(|(_, line)| is_row(line)) {
+    let rows = Vec::from_iter(lines.iter().filter(|(_, line)| is_row(line)));
+    if rows.len() >= 2 {
         let cause = "this looks like a table, but it has no header that names its columns";
-        let fix =
-            "put a line such as `name,address,role,user` above its rows, or list one host a line";
+        let fix = "put titles such as name, address, role and user above its rows, separated as their cells are, or list one host a line";
         return Err(rows[0].0.mistake(cause).suggest(fix));
     }
     Ok(None)
@@ -67,6 +67,10 @@ fn is_name(word: &str) -> bool {
 
 fn entry(place: Place, line: &str) -> Option<Entry> {
     let mut words = words(line);
+    // Some lists end a line with the node's pod range, which kubeadm chooses here.
+    if words.len() > 2 {
+        words.pop_if(|word| word.parse::<Ipv4Net>().is_ok());
+    }
     if words.len() == 2 && is_name(words[0]) {
         words.reverse();
     }

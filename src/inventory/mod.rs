@@ -95,3 +95,25 @@ fn parse(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, Mistake>
         Source::KubeOne(root) => kubeone::read(&root, folder),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::config::resolve::{self, Takes};
+
+    #[test]
+    fn this_machine_does_not_stand_in_for_a_master_that_was_left_out() {
+        for (row, is_refused) in [
+            (",master,up", true),
+            ("192.0.2.1,mastr,up", true),
+            ("192.0.2.1,master,stopped", true),
+            ("192.0.2.1,worker,stopped", false),
+        ] {
+            let table = format!("name,ip,role,state\na,{row}\nb,192.0.2.2,worker,up");
+            let file = from_text(&table, Path::new("-"), &Groups::default()).unwrap();
+            let config = resolve::with_file(Config::default(), file, Takes::MasterOnly);
+            assert_eq!(config.is_err(), is_refused, "{row}");
+        }
+    }
+}

@@ -112,6 +112,11 @@ fn structured(text: &str) -> Result<Source, Mistake> {
             .mistake(cause)
             .suggest("pass it with --kubeadm-config"));
     }
+    if api.is_some_and(|api| api.starts_with("kubeone.")) {
+        let fix = "pass the `terraform output -json` that KubeOne reads, or list its hosts with `k8s-cluster init`";
+        let cause = "this is a KubeOne manifest, which is not read";
+        return Err(root.place.mistake(cause).suggest(fix));
+    }
     if api.is_some() || root.get("kind").is_some() {
         let cause = "this is a Kubernetes manifest or another installer's file, not a cluster file or an inventory";
         return Err(root

@@ -90,6 +90,10 @@ pub struct Roster {
     pub effort: Effort,
     /// The file does not say which hosts are masters.
     pub names_no_roles: bool,
+    /// See [`Inventory::lost_routes`].
+    pub lost_routes: IndexSet<String>,
+    /// See [`Inventory::may_have_lost_master`].
+    pub may_have_lost_master: bool,
 }
 
 impl Roster {
@@ -98,6 +102,11 @@ impl Roster {
         self.effort
             .spend(Effort::HOST + weight(&host))
             .map_err(|cause| place.mistake(cause))?;
+        for address in host.address.iter().chain(&host.jump) {
+            address
+                .refuse_number()
+                .map_err(|cause| place.mistake(cause))?;
+        }
         if let Some((known_role, known, first)) = self.hosts.get_mut(&location(&host)) {
             if *known_role != role {
                 *known_role = Role::Both;
@@ -160,6 +169,8 @@ impl Roster {
         Inventory {
             format,
             names_no_roles: self.names_no_roles,
+            lost_routes: self.lost_routes.iter().cloned().collect(),
+            may_have_lost_master: self.may_have_lost_master,
             masters: without(Role::Worker),
             workers: without(Role::Master),
             notes: self

@@ -14,13 +14,17 @@ pub struct SshArguments {
     pub is_direct: bool,
     /// The names of what is not carried over. Their values are left out, since they may be secret.
     pub lost: Vec<String>,
+    /// The same, for what could lead to another machine.
+    pub lost_routes: Vec<String>,
 }
 
 impl SshArguments {
     pub fn read(text: &str) -> SshArguments {
         let mut found = SshArguments::default();
         let Some(words) = shlex::split(text) else {
-            found.lost.push("arguments with an open quote".into());
+            found
+                .lost_routes
+                .push("arguments with an open quote".into());
             return found;
         };
         for (flag, value) in flags_and_operands(&words).0 {
@@ -30,11 +34,16 @@ impl SshArguments {
                     let (name, value) = split_option(&value);
                     found.add_option(name, value);
                 }
+                'F' | 'p' => found.lost_routes.push(format!("-{flag}")),
                 _ if HARMLESS_FLAGS.contains(flag) => {}
                 _ => found.lost.push(format!("-{flag}")),
             }
         }
         found
+    }
+
+    pub fn chooses_a_route(&self) -> bool {
+        self.jump.is_some() || self.is_direct || !self.lost_routes.is_empty()
     }
 
     /// Takes one option, as it stands after `-o` or in an ssh_config.
@@ -51,6 +60,8 @@ impl SshArguments {
         };
         if jump.is_some() && self.jump.is_none() {
             self.jump = jump;
+        } else if is_about_route(name) && !(is_proxy(name) && self.jump.is_some()) {
+            self.lost_routes.push(name.to_owned());
         } else {
             self.lost.push(name.to_owned());
         }
@@ -87,6 +98,16 @@ pub fn split_option(option: &str) -> (&str, &str) {
     let option = option.trim();
     let (name, value) = option.split_once(['=', ' ', '\t']).unwrap_or((option, ""));
     (name, value.trim_start_matches(['=', ' ', '\t']))
+}
+
+/// Of these, ssh takes the first.
+fn is_proxy(option: &str) -> bool {
+    pattern!(r"(?i)^Proxy(Jump|Command)$").is_match(option)
+}
+
+/// Whether an option has a say in which machine is reached.
+pub fn is_about_route(option: &str) -> bool {
+    is_proxy(option) || pattern!(r"(?i)^(HostName|Port|Include|Canonical\w+)$").is_match(option)
 }
 
 /// Whether an option concerns only what this tool decides itself: shared connections, timeouts, prompts and host keys.

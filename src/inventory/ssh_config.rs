@@ -3,7 +3,7 @@
 //! `ssh -G` is not asked, because it would run the file's `Match exec` commands.
 
 use super::roster::{Role, Roster};
-use super::ssh_arguments::{SshArguments, split_option};
+use super::ssh_arguments::{SshArguments, is_about_route, split_option};
 use super::{Format, Inventory, values};
 use crate::config::yaml::{Mistake, Node, Place};
 use crate::config::{HostAddress, HostSpec, pattern};
@@ -69,10 +69,8 @@ pub fn read(text: &str, folder: &Path) -> Result<Inventory, Mistake> {
     for (alias, (host, place)) in &hosts {
         if jumps.iter().any(|jump| jump.name == *alias) {
             if host.jump.is_some() {
-                roster.note(
-                    "only one jump host is carried over, so the ProxyJump of these is not used",
-                    alias,
-                );
+                let route = format!("the jump host's own jump host, for {alias}");
+                roster.lost_routes.insert(route);
             }
             if host.identity.is_some() {
                 roster.note(values::JUMP_KEY_IS_NOT_USED, alias);
@@ -126,6 +124,13 @@ fn blocks<'a>(text: &'a str, roster: &mut Roster) -> Vec<Block<'a>> {
             }
             _ => {
                 let current = blocks.last_mut().expect("there is a first block");
+                let is_unread = current.patterns.is_empty() || name.eq_ignore_ascii_case("include");
+                if is_unread && is_about_route(name) {
+                    roster
+                        .lost_routes
+                        .insert(format!("{name} on line {}", place.line));
+                    continue;
+                }
                 current
                     .options
                     .push((name, Node::of_text(place, value.trim_matches('"'))));
@@ -170,6 +175,7 @@ fn host(
         others.add_option(name, value.text()?);
     }
     host.jump = others.jump;
+    roster.lost_routes.extend(others.lost_routes);
     for name in others.lost {
         roster.note(values::SSH_OPTIONS_ARE_NOT_USED, &name);
     }

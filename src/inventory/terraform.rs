@@ -6,6 +6,7 @@ use super::values::{self, listed};
 use super::{Format, Groups, Inventory};
 use crate::config::yaml::{Mistake, Node};
 use crate::config::{HostSpec, NodeName};
+use ipnet::Ipv4Net;
 use std::net::{IpAddr, Ipv4Addr};
 
 /// Where an object keeps its address, best first.
@@ -168,9 +169,9 @@ fn add(
     let node_address = machine
         .get("private_ip")
         .filter(is_known)
-        .map(values::node_address)
+        .map(|address| values::node_address(&without_prefix(address)))
         .transpose()?;
-    let addresses = values::addresses(address)?;
+    let addresses = values::addresses(&without_prefix(address))?;
     if addresses.len() > 1 && (node_name.is_some() || node_address.is_some()) {
         return Err(address
             .place
@@ -193,4 +194,14 @@ fn add(
         }
     }
     Ok(())
+}
+
+/// Some providers give a machine's address with its prefix length. A network's own address is no machine's.
+fn without_prefix(address: &Node) -> Node {
+    match address.as_text().map(str::parse::<Ipv4Net>) {
+        Some(Ok(net)) if net.addr() != net.network() || net.prefix_len() > 30 => {
+            Node::of_text(address.place, &net.addr().to_string())
+        }
+        _ => address.clone(),
+    }
 }

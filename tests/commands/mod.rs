@@ -1,6 +1,7 @@
 //! Whole commands against the made-up hosts of `scripted`.
 
 mod ceph;
+mod charts;
 mod conntrack;
 mod diagnosis;
 mod exec;

@@ -74,3 +74,36 @@ contexts:
         );
     }
 }
+
+#[test]
+fn a_tunnel_takes_only_a_new_file_or_one_that_a_tunnel_left() {
+    let world = World::built();
+    let tunnel = "tunnel --master m1 --output out";
+    world
+        .run("kubeconfig --master m1 --server https://127.0.0.1:16443 --output out")
+        .ok();
+    let own = fs::read_to_string(world.path("out")).unwrap();
+    world.run(tunnel).exits(2).says("name a new file");
+    assert_eq!(fs::read_to_string(world.path("out")).unwrap(), own);
+
+    let left = format!("{own}\nextensions: [{{name: k8s-cluster-tunnel}}]");
+    for content in ["", &left] {
+        world.write("out", content);
+        world.run(&format!("{tunnel} --dry-run")).ok();
+    }
+    world
+        .run("kubeconfig --master m1 --server https://lab.test --name mine --merge -o out")
+        .ok();
+    world.run(tunnel).exits(2);
+}
+
+#[test]
+fn a_backup_that_fails_leaves_the_last_one() {
+    let world = World::built();
+    let backup = "backup --master m1 --output out";
+    world.run(backup).ok();
+    let last = fs::read(world.path("out")).unwrap();
+    world.fail("m1: fetch the backup");
+    world.run(backup).exits(1);
+    assert_eq!(fs::read(world.path("out")).unwrap(), last);
+}

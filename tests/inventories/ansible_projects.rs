@@ -96,8 +96,8 @@ fn only_ssh_arguments_that_matter_get_a_warning() {
         each(&run.never_says("warning"), "jump"),
         ["ops@gate:2200"; 2]
     );
-    with("-F sesame -o ProxyJump=a,b")
-        .says("-F in ansible_ssh_common_args, ProxyJump in")
+    with("-i sesame -o CertificateFile=c")
+        .says("-i in ansible_ssh_common_args, CertificateFile in")
         .never_says("sesame");
     with("-o ProxyCommand='ssh -i k -W %h:%p gate'").says("the jump host's key");
     hosts("[workers]\nw ansible_usr=ops", "").says("misspelt, and are not used: ansible_usr");
@@ -191,12 +191,41 @@ fn an_ssh_option_overrides_the_route_in_ansible_cfg() {
 }
 
 #[test]
-fn a_bastion_that_cannot_be_read_gets_a_warning() {
-    let file = format!("{INVENTORY}[bastion]\ngate ansible_host=\"{{{{ x }}}}\"");
-    assert_eq!(
-        found(hosts(file, "--json").says("not used as the jump host")),
-        TWO
-    );
+fn a_file_of_variables_that_could_lead_elsewhere_is_refused() {
+    let direct = "hosts --ssh-option ProxyJump=none";
+    for text in ["ansible_host: 192.0.2.9", "ansible_port: 2222"] {
+        in_project(&[("host_vars/192.0.2.10", text)], direct)
+            .exits(2)
+            .says("ansible-inventory -i");
+    }
+    for text in ["ansible_ssh_common_args: -J gate", "$ANSIBLE_VAULT;1.1\n00"] {
+        let files = [("group_vars/all/a.yml", text)];
+        in_project(&files, "hosts").exits(2).says("other machines");
+        in_project(&files, direct).ok();
+    }
+    let harmless = [
+        (
+            "group_vars/all/a.yml",
+            "ansible_ssh_args: -C\nansible_port: 22",
+        ),
+        ("group_vars/all/README.md", "Our variables."),
+    ];
+    in_project(&harmless, "hosts").ok();
+}
+
+#[test]
+fn private_ip_is_the_nodes_address() {
+    let run = hosts("[workers]\nw1 private_ip=198.51.100.1", "--json");
+    assert_eq!(each(&run, "node_address"), ["198.51.100.1"]);
+}
+
+#[test]
+fn a_no_break_space_is_named_even_where_the_yaml_is_valid() {
+    for line in ["    ansible_user:\u{a0}ops", "    \u{a0}ansible_user: ops"] {
+        hosts(format!("all:\n  vars:\n{line}\n  hosts: {{w1: }}"), "")
+            .exits(2)
+            .says("line 3 has a no-break space");
+    }
 }
 
 #[test]

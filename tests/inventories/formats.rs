@@ -98,9 +98,8 @@ fn a_list_names_workers() {
             "{list}"
         );
     }
-    hosts("192.0.2.1 w1.test", "--worker-group x")
+    hosts("192.0.2.1", "--worker-group x")
         .ok()
-        .says("/etc/hosts")
         .says("do not apply to a host list");
 }
 

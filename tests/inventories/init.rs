@@ -20,12 +20,12 @@ fn the_file_reads_back() {
         ),
         ("m.test m.test --master m.test", &["both m.test"]),
         (
-            "'[2001:db8::1]:22' 2001:db8:: null 1.30",
+            "'[2001:db8::1]:22' 2001:db8:: null 1e3",
             &[
                 "master 2001:db8::1:22",
                 "worker 2001:db8::",
                 "worker null",
-                "worker 1.30",
+                "worker 1e3",
             ],
         ),
         ("m.test", &["master m.test"]),

@@ -150,3 +150,29 @@ fn a_mistake_stops_only_the_commands_that_would_apply_the_file() {
         .exits(2)
         .says("no such field");
 }
+
+#[test]
+fn an_argument_cannot_be_a_list() {
+    let config =
+        format!("{V3}\nkind: ClusterConfiguration\nscheduler:\n  extraArgs:\n    v: [1, 2]");
+    set_up(&World::fresh(), &config)
+        .exits(2)
+        .says("kubeadm.yaml:5:5:")
+        .says("must be one value");
+}
+
+#[test]
+fn only_the_users_own_network_may_go_without_kube_proxy() {
+    for config in [
+        "kind: ClusterConfiguration\nproxy: {disabled: true}",
+        "kind: InitConfiguration\nskipPhases: [addon/kube-proxy]",
+    ] {
+        let world = World::fresh();
+        set_up(&world, config)
+            .exits(3)
+            .says("calico has no Services");
+        world
+            .run("check --master m1 --kubeadm-config kubeadm.yaml --cni none")
+            .ok();
+    }
+}

@@ -118,7 +118,7 @@ const WRONG: &[(&str, &str, &str)] = &[
     ("version: 1\nssh:\n\tuser: a", "3:", "spaces, not tabs"),
     (
         "ssh:\u{a0}\n  user: a\nworkers: [w]",
-        "2:",
+        "1:",
         "line 1 has a no-break space",
     ),
     (

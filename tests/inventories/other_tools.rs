@@ -113,3 +113,13 @@ fn kubeones_outputs_are_read() {
         ["master root@192.0.2.10:22", "worker ops@198.51.100.3"]
     );
 }
+
+#[test]
+fn a_kubeone_manifest_is_named() {
+    hosts(
+        "apiVersion: kubeone.k8c.io/v1beta2\nkind: KubeOneCluster",
+        "",
+    )
+    .exits(2)
+    .says("KubeOne manifest");
+}

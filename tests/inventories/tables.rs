@@ -157,7 +157,7 @@ fn a_plain_list_is_not_taken_for_a_table() {
         ("server, node", 2),
         ("master worker", 2),
         ("node\nnode2", 2),
-        ("ip-10-0-0-1 ip-10-0-0-2\nip-10-0-0-3 node", 4),
+        ("ip-10-0-0-1 ip-10-0-0-2\nip-10-0-0-3 ip-10-0-0-4", 4),
         ("# name, ip\nw1, w2\nw3, w4", 4),
         ("w1 # new host\nw2 # old box", 2),
         ("w1\nw2 # GPU host\nw3", 3),

@@ -101,13 +101,24 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
                 labels.map(ToString::to_string).unwrap_or_default(),
             );
         }
+        "read the release's version" => {
+            reply = Reply::value("release", &model.cluster.deployed[step.text("RELEASE")]);
+        }
         "read the release" => reply = Reply::value("manifest", release_object(step)),
         _ if step.is("install the release *") => {
             let host = model.host(host);
             assert!(host.programs.contains_key("helm"), "the host has no Helm");
-            host.incoming
-                .remove(step.text("CHART"))
-                .expect("a copied chart");
+            let chart = host.incoming.remove(step.text("CHART"));
+            let is_later = chart.expect("a copied chart").ends_with(b"web-2.0.0.tgz");
+            let version = if is_later { "2.0.0" } else { "1.0.0" };
+            let record = json!({
+                "chart": {"metadata": {"name": "web", "version": version}},
+                "config": documents(step.text("VALUES"))[0],
+            });
+            model
+                .cluster
+                .deployed
+                .insert(step.text("RELEASE").to_owned(), record);
             let labels = json!({"version": "1", "status": "deployed", step.text("LABEL"): step.text("DIGEST")});
             model
                 .cluster

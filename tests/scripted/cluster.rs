@@ -16,6 +16,8 @@ pub struct Cluster {
     pub members: BTreeMap<String, String>,
     /// The labels of each Helm release's latest revision.
     pub releases: BTreeMap<String, Value>,
+    /// Helm's record of each release: its chart and its values.
+    pub deployed: BTreeMap<String, Value>,
 }
 
 pub fn text(value: &Value) -> &str {

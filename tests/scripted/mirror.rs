@@ -70,6 +70,10 @@ pub fn content(path: &str) -> Vec<u8> {
         image_manifest()
     } else if path.starts_with("/v2/") {
         IMAGE_CONFIG.to_owned()
+    } else if path == "/later/index.yaml" {
+        "entries: {web: [{version: 2.0.0, urls: [web-2.0.0.tgz]}, {version: 1.0.0, urls: [web.tgz]}]}".to_owned()
+    } else if path == "/pruned/index.yaml" {
+        "entries: {web: [{version: 2.0.0, urls: [web-2.0.0.tgz]}]}".to_owned()
     } else if name == "index.yaml" {
         "entries: {web: [{version: 1.0.0, urls: [web.tgz]}]}".to_owned()
     } else if name == "calico-vxlan.yaml" && path.contains("/v3.33.") {
@@ -82,7 +86,8 @@ pub fn content(path: &str) -> Vec<u8> {
         rook_manifest(name).to_owned()
     } else if let Some(manifest) = addon_manifest(name) {
         manifest
-    } else if name.starts_with("cilium-") || name.starts_with("traefik-") || name == "web.tgz" {
+    } else if name.starts_with("cilium-") || name.starts_with("traefik-") || name.starts_with("web")
+    {
         // A chart is told by gzip's first two bytes.
         return [&[0x1f, 0x8b], name.as_bytes()].concat();
     } else {

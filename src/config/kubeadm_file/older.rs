@@ -18,6 +18,13 @@ pub fn convert(document: &mut Document) -> Option<Value> {
         let Some(Value::Object(arguments)) = document.value.pointer(pointer) else {
             continue;
         };
+        let arguments = arguments.clone();
+        for (name, value) in &arguments {
+            if value.is_array() || value.is_object() {
+                let cause = "this must be one value; join several with commas, as in \"Node,RBAC\"";
+                document.refuse(&format!("{pointer}/{name}"), cause);
+            }
+        }
         let argument = |name: &String| {
             let value = document
                 .text(&format!("{pointer}/{name}"))

@@ -37,6 +37,12 @@ fn place(marker: &Marker) -> Place {
     }
 }
 
+/// The parser takes one for text, so a colon or the indentation is lost without an error.
+fn no_break_space(place: Place) -> Mistake {
+    let cause = format!("line {} has a no-break space", place.line);
+    place.mistake(cause).suggest("type a plain one")
+}
+
 fn likely_fix(text: &str, line: usize) -> String {
     // A no-break space looks like a space, and the parser trips only on a later line.
     let invisible = pattern!(r"^[^#]*(^ *|[:-])\u{a0}");
@@ -86,6 +92,9 @@ impl Builder {
                 ..
             } => {
                 let is_foreign = |tag: &Tag| !tag.is_yaml_core_schema() && tag.suffix() != "unsafe";
+                if style.is_plain() && pattern!(r"^([\w.-]+:|-)\u{a0}").is_match(&value) {
+                    return Err(no_break_space(place));
+                }
                 let content = match &*value {
                     _ if tag.as_deref().is_some_and(is_foreign) => Content::Tagged,
                     "" | "~" | "null" | "Null" | "NULL" if style.is_plain() => Content::Null,
@@ -160,6 +169,9 @@ fn map(children: &[Node]) -> Result<Content, Mistake> {
         let Content::Text(name) = &key.content else {
             return Err(key.is_not("a key"));
         };
+        if name.starts_with('\u{a0}') {
+            return Err(no_break_space(key.place));
+        }
         if let Some((first, _)) = entries.insert(name.clone(), (key.place, value.clone())) {
             let cause = format!(
                 "the key {name:?} is already on line {}; keep one of the two",

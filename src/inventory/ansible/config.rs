@@ -49,9 +49,9 @@ pub fn apply(inventory: &mut Inventory, folder: &Path) {
             .and_then(|text| config.read(text))
             .is_err()
     {
-        inventory.notes.push(format!(
-            "{source} cannot be read, so its user, key and jump host are not used"
-        ));
+        inventory
+            .lost_routes
+            .push(format!("{source}, which cannot be read"));
     }
     let get = |[section, key, variable]: Setting| {
         let value = std::env::var(variable).ok().or(config.get(section, key))?;
@@ -90,6 +90,11 @@ pub fn apply(inventory: &mut Inventory, folder: &Path) {
         let text = std::env::var(variable).ok().or(config.get(section, key));
         let arguments = SshArguments::read(&text.unwrap_or_default());
         jump = jump.or(arguments.jump);
+        for name in &arguments.lost_routes {
+            inventory
+                .lost_routes
+                .push(format!("{name} in {key} of {source}"));
+        }
         lost.extend(arguments.lost.iter().map(|name| format!("{name} in {key}")));
     }
     inventory.default_port = port;

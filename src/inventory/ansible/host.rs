@@ -20,7 +20,7 @@ const SSH_ARGUMENTS: &[&str] = &[
 ];
 const CONNECTION: &[&str] = &["ansible_connection"];
 const NODE_NAME: &[&str] = &["kube_override_hostname"];
-const NODE_ADDRESS: &[&str] = &["ip"];
+const NODE_ADDRESS: &[&str] = &["ip", "private_ip"];
 const LABELS: &[&str] = &["node_labels"];
 const TAINTS: &[&str] = &["node_taints"];
 const UNDERSTOOD: [&[&str]; 10] = [
@@ -93,13 +93,26 @@ impl Reader<'_> {
         let mut host = HostSpec::at(address);
         host.identity = self.optional(KEY, |node| values::path(node, folder))?;
         for variable in SSH_ARGUMENTS {
-            let Some(arguments) = self.optional(&[variable], ssh_arguments)? else {
+            if self
+                .find(&[variable])
+                .is_some_and(|(_, node)| needs_ansible(&node))
+            {
+                let route = format!("the template or vault in {variable}");
+                self.roster.lost_routes.insert(route);
+                continue;
+            }
+            let Some(arguments) = self.essential(&[variable], ssh_arguments)? else {
                 continue;
             };
             let arguments = SshArguments::read(&arguments);
             if host.jump.is_none() && !host.is_direct {
                 host.jump = arguments.jump;
                 host.is_direct = arguments.is_direct;
+            }
+            for name in arguments.lost_routes {
+                self.roster
+                    .lost_routes
+                    .insert(format!("{name} in {variable}"));
             }
             for name in arguments.lost {
                 self.roster.note(
@@ -176,6 +189,19 @@ impl Reader<'_> {
 
 pub fn is_understood(variable: &str) -> bool {
     UNDERSTOOD.iter().any(|names| names.contains(&variable))
+}
+
+/// Whether the variable, with this value, says which machine a host is.
+pub fn chooses_the_machine(variable: &str, value: &Node) -> bool {
+    HOST.contains(&variable)
+        || (PORT.contains(&variable) && value.as_text() != Some("22"))
+        || (CONNECTION.contains(&variable) && value.as_text() != Some("ssh"))
+}
+
+/// Whether it may say how the machine is reached.
+pub fn chooses_a_route(variable: &str, value: &Node) -> bool {
+    let arguments = || SshArguments::read(value.as_text().unwrap_or_default());
+    SSH_ARGUMENTS.contains(&variable) && (needs_ansible(value) || arguments().chooses_a_route())
 }
 
 fn needs_ansible(node: &Node) -> bool {

@@ -64,16 +64,16 @@ fn read(
                 }
                 jump = bastion.address;
             }
-            (Err(_), None) => roster.note(
-                "not used as the jump host, because its address cannot be read (see --ssh-option)",
-                name,
-            ),
+            (Err(_), None) => {
+                let route = format!("the address of the jump host {name}");
+                roster.lost_routes.insert(route);
+            }
             (Ok(None), _) => {}
         }
     }
     // What comes on stdin has most likely been through Ansible, which read those files.
     if path != Path::new("-") {
-        variable_files::note_those_that_matter(&graph, path, &mut roster);
+        variable_files::look_through(&graph, path, &mut roster)?;
     }
     let mut inventory = roster.finish(format);
     inventory.default_jump = jump;

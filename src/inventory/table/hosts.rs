@@ -99,10 +99,6 @@ impl Cells<'_> {
             roster.note("left out, because their rows have no name", label);
             return Ok(());
         }
-        if state.is_some_and(is_stopped) {
-            roster.note("left out, because they are not running", label);
-            return Ok(());
-        }
         let mut role = Some(Role::Worker);
         // kubectl shows a worker's roles as <none>.
         let is_plain_node = |column: &usize| {
@@ -116,7 +112,14 @@ impl Cells<'_> {
                 .text(&columns.role)
                 .and_then(|cell| role_in(cell, has_agents));
         }
+        let may_be_master = role != Some(Role::Worker);
+        if state.is_some_and(is_stopped) {
+            roster.may_have_lost_master |= may_be_master;
+            roster.note("left out, because they are not running", label);
+            return Ok(());
+        }
         let Some(role) = role else {
+            roster.may_have_lost_master = true;
             roster.note(
                 "left out, because their role is not master or worker",
                 label,
@@ -124,6 +127,7 @@ impl Cells<'_> {
             return Ok(());
         };
         let Some(mut address) = self.address()? else {
+            roster.may_have_lost_master |= may_be_master;
             roster.note("left out, because they have no address", label);
             return Ok(());
         };

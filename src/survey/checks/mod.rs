@@ -62,6 +62,7 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
         cluster::existing_network(scope, findings);
         cluster::etcd_alarm(scope, findings);
         network::range_sizes(scope, findings);
+        network::kube_proxy(scope, findings);
         addons::cluster(scope, findings);
     }
     addons::load_balancer(scope.spec, findings);

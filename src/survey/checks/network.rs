@@ -175,6 +175,19 @@ pub fn one_subnet(scope: &Scope, findings: &mut Findings) {
     }
 }
 
+/// Refuses a new cluster whose Services nothing would serve. Every network that this tool sets up relies on kube-proxy.
+pub fn kube_proxy(scope: &Scope, findings: &mut Findings) {
+    let cni = &scope.spec.cni;
+    let is_users_own = *cni == Cni::None || cni.is_own_manifest();
+    if scope.cluster.is_none() && !is_users_own && !scope.spec.has_addon(KubeadmAddon::KubeProxy) {
+        findings.refuse(
+            Check::Addons,
+            format!("the kubeadm configuration leaves kube-proxy out, and {cni} has no Services without it"),
+            "keep kube-proxy, or bring a network that replaces it, with --cni none or --cni MANIFEST",
+        );
+    }
+}
+
 /// Warns of a host that may not set the conntrack limit, unless kube-proxy's configuration suits it from the start.
 pub fn conntrack_limit(scope: &Scope, findings: &mut Findings) {
     let machine = findings.machine;
