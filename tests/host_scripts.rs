@@ -10,6 +10,7 @@ mod session;
 
 mod disks;
 mod etcd;
+mod import;
 mod init;
 mod join;
 mod library;

@@ -1,19 +1,22 @@
-//! What a user's Docker or OCI archive holds. Only its small JSON files are ever read into memory.
+//! What a user's Docker or OCI archive holds, and whether it is whole. Only its small JSON files are ever read into memory.
 
-use super::checksum::{hash_file, sha256_of};
+use super::checksum::{copy_and_hash, hash_file, sha256_of};
+use super::scratch::{self, Scratch};
 use super::store::{self, CachedFile};
-use crate::config::{ImageName, files};
+use crate::config::{ImageName, files, pattern};
 use crate::failure::{Context, Failure, Result};
+use crate::process::interrupt;
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use tempfile::TempPath;
 
+const GZIP_START: [u8; 2] = [0x1f, 0x8b];
+const ZSTD_START: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const LARGEST_JSON: u64 = 4 << 20;
 /// Indexes may hold indexes, but no real archive nests them this deep.
 const DEEPEST_INDEX: usize = 4;
@@ -26,8 +29,8 @@ pub struct ImageArchive {
     pub path: PathBuf,
     pub images: Vec<Image>,
     sha256: OnceLock<Result<String>>,
-    /// Deletes the copy of a stream, or of a compressed file, when the run ends.
-    _copy: Option<TempPath>,
+    /// The copy of a stream, or of a compressed file.
+    _copy: Option<Scratch>,
 }
 
 pub struct Image {
@@ -44,6 +47,7 @@ pub struct Image {
 impl ImageArchive {
     /// `-` is stdin.
     pub fn open(given: &Path) -> Result<ImageArchive> {
+        scratch::sweep(&store::folder());
         let is_stdin = given == Path::new("-");
         let label = if is_stdin {
             "stdin".to_owned()
@@ -62,9 +66,12 @@ impl ImageArchive {
         } else {
             plain_copy(io::stdin().lock(), false, &label)?
         };
-        let path = copy.as_deref().map_or(path, Path::to_owned);
-        let images = Tar::open(&path)
-            .and_then(|tar| tar.images())
+        let path = copy
+            .as_ref()
+            .map_or(path, |copy| copy.file.path().to_owned());
+        let images = Tar::open(&path).and_then(|tar| tar.images());
+        interrupt::check()?;
+        let images = images
             .or_usage(format!("{label} cannot be loaded"))
             .map_err(|failure| failure.hint(HOW_TO_SAVE))?;
         Ok(ImageArchive {
@@ -87,27 +94,21 @@ impl ImageArchive {
 }
 
 /// Each node needs the whole archive, so a stream is written to the cache's disk first. A plain file needs no copy.
-fn plain_copy(source: impl Read, is_file: bool, label: &str) -> Result<Option<TempPath>> {
+fn plain_copy(source: impl Read, is_file: bool, label: &str) -> Result<Option<Scratch>> {
     let mut source = BufReader::new(source);
     let start = source.fill_buf().or_usage(format!("cannot read {label}"))?;
-    let is_gzip = start.starts_with(&[0x1f, 0x8b]);
+    let is_gzip = start.starts_with(&GZIP_START);
     if is_file && !is_gzip {
         return Ok(None);
     }
     let folder = store::folder();
-    let copy = || {
-        std::fs::create_dir_all(&folder)?;
-        let mut file = tempfile::Builder::new()
-            .prefix("image-")
-            .tempfile_in(&folder)?;
-        if is_gzip {
-            io::copy(&mut MultiGzDecoder::new(source), &mut file)?;
-        } else {
-            io::copy(&mut source, &mut file)?;
-        }
-        Ok(Some(file.into_temp_path()))
+    let mut copy = Scratch::create(&folder)?;
+    let copied = if is_gzip {
+        io::copy(&mut MultiGzDecoder::new(source), copy.file.as_file_mut())
+    } else {
+        io::copy(&mut source, copy.file.as_file_mut())
     };
-    copy().or_else(|error: io::Error| {
+    copied.map(|_| Some(copy)).or_else(|error: io::Error| {
         if matches!(
             error.kind(),
             ErrorKind::UnexpectedEof | ErrorKind::InvalidInput
@@ -161,8 +162,46 @@ impl Tar {
         Ok(serde_json::from_slice(&self.small_file(name)?)?)
     }
 
+    fn reader(&self, (offset, size): (u64, u64)) -> io::Result<impl BufRead> {
+        let mut file = &self.file;
+        file.seek(SeekFrom::Start(offset))?;
+        Ok(BufReader::new(file.take(size)))
+    }
+
+    /// Checks each entry whose name is its checksum: an OCI archive's blobs, and a Docker archive's configurations.
+    fn check_named_entries(&self) -> io::Result<()> {
+        let named = pattern!(r"^(?:blobs/sha256/([0-9a-f]{64})|([0-9a-f]{64})\.json)$");
+        for (name, place) in &self.entries {
+            if let Some(found) = named.captures(name) {
+                let (_, [sha256]) = found.extract();
+                require_checksum(name, self.reader(*place)?, sha256)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A Docker archive gives only the checksums of its unpacked layers.
+    fn check_layer(&self, name: &str, digest: &str) -> io::Result<()> {
+        // A layer that occurs twice is an empty link to the first.
+        let Some(place) = self.entries.get(name).filter(|(_, size)| *size > 0) else {
+            return Ok(());
+        };
+        let sha256 = digest.trim_start_matches("sha256:");
+        let mut layer = self.reader(*place)?;
+        let start = layer.fill_buf()?;
+        if start.starts_with(&ZSTD_START) {
+            // Only containerd can unpack it, and a failure there leaves the old image too.
+            Ok(())
+        } else if start.starts_with(&GZIP_START) {
+            require_checksum(name, MultiGzDecoder::new(layer), sha256)
+        } else {
+            require_checksum(name, layer, sha256)
+        }
+    }
+
     /// Like containerd, it takes an archive that is of both kinds for an OCI one.
     fn images(&self) -> io::Result<Vec<Image>> {
+        self.check_named_entries()?;
         let images = if self.entries.contains_key("oci-layout") {
             self.oci_images()?
         } else {
@@ -215,20 +254,37 @@ impl Tar {
 
     fn docker_images(&self) -> io::Result<Vec<Image>> {
         let mut images = Vec::new();
+        let mut layers = BTreeSet::new();
         for entry in list(&self.json("manifest.json")?) {
             let config = self.small_file(text(&entry["Config"]))?;
+            let parsed: Value = serde_json::from_slice(&config)?;
+            for (layer, digest) in list(&entry["Layers"]).zip(list(&parsed["rootfs"]["diff_ids"])) {
+                layers.insert((text(layer).to_owned(), text(digest).to_owned()));
+            }
             for tag in list(&entry["RepoTags"]) {
                 let name: ImageName = text(tag).parse().map_err(io::Error::other)?;
                 images.push(Image {
                     imported_as: name.to_string(),
                     name,
                     digest: format!("sha256:{}", sha256_of(&config)),
-                    platforms: [platform(&serde_json::from_slice(&config)?)].into(),
+                    platforms: [platform(&parsed)].into(),
                 });
             }
         }
+        for (name, digest) in &layers {
+            self.check_layer(name, digest)?;
+        }
         Ok(images)
     }
+}
+
+fn require_checksum(name: &str, content: impl Read, sha256: &str) -> io::Result<()> {
+    if copy_and_hash(content, io::sink())? == sha256 {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "it is damaged: {name} does not match its checksum"
+    )))
 }
 
 fn platform(config: &Value) -> String {

@@ -12,6 +12,7 @@ pub mod local_tools;
 mod oci;
 pub mod output;
 pub mod registry;
+mod scratch;
 mod store;
 mod versions;
 

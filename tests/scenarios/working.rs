@@ -54,6 +54,36 @@ fn load_images(lab: &Lab) {
         "w1",
         "ctr -n k8s.io images check --quiet | grep -cx 'docker.io/library/shop:[12]' | grep -x 2",
     );
+
+    let pinned = || {
+        let list = r#"ctr -n k8s.io images ls 'labels."io.cri-containerd.pinned"==pinned'"#;
+        lab.root(
+            "w1",
+            &format!("{list} | awk '/^sha256|shop|previous/ {{ print $1, $3 }}'"),
+        )
+    };
+    let first = pinned();
+    let (first_shop_1, shop_2) = first.split_once('\n').unwrap();
+    assert!(
+        first_shop_1.contains("shop:1 ") && shop_2.contains("shop:2 "),
+        "{first}"
+    );
+    let load = |content: Vec<u8>| {
+        lab.shell.write_file("next.tar", content).unwrap();
+        lab.sh("k8s-cluster load-image --master m1 --json next.tar")
+    };
+    load(archive::with_unusable_layer("shop:1", &architecture))
+        .exits(1)
+        .blames("w1", &["containerd cannot import"]);
+    assert_eq!(pinned(), first);
+
+    load(archive::docker(&["shop:1"], &architecture, "c")).ok();
+    let replaced = pinned();
+    let (_, old_digest) = first_shop_1.split_once(' ').unwrap();
+    assert!(
+        replaced.contains("shop:1 ") && !replaced.contains(old_digest),
+        "{replaced}"
+    );
 }
 
 fn use_a_limited_login(lab: &Lab) {

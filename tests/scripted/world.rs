@@ -249,6 +249,10 @@ impl Running<'_> {
 
     /// Presses Ctrl-C.
     pub fn interrupt(&self) {
+        self.signal(Signal::INT);
+    }
+
+    pub fn signal(&self, signal: Signal) {
         let pid = self
             .world
             .transport
@@ -257,7 +261,7 @@ impl Running<'_> {
             .pid
             .expect("a command that has reached a host");
         assert!(!self.thread.is_finished(), "the command has ended already");
-        kill_process(Pid::from_raw(pid).unwrap(), Signal::INT).unwrap();
+        kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap();
     }
 
     #[track_caller]

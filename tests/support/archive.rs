@@ -24,20 +24,42 @@ fn sha256(content: &[u8]) -> String {
 /// The configuration and the one layer of an image that holds only this text.
 fn parts(architecture: &str, text: &str) -> (Vec<u8>, Vec<u8>) {
     let layer = tar(&[("text".into(), text.into())]);
-    let layers = json!({"type": "layers", "diff_ids": [format!("sha256:{}", sha256(&layer))]});
+    (config(architecture, &layer), layer)
+}
+
+fn config(architecture: &str, layer: &[u8]) -> Vec<u8> {
+    let layers = json!({"type": "layers", "diff_ids": [format!("sha256:{}", sha256(layer))]});
     let config = json!({"os": "linux", "architecture": architecture, "rootfs": layers});
-    (config.to_string().into(), layer)
+    config.to_string().into()
 }
 
 /// As Docker wrote them before version 25. The configuration is its first entry.
 pub fn docker(tags: &[&str], architecture: &str, text: &str) -> Vec<u8> {
     let (config, layer) = parts(architecture, text);
+    docker_of(tags, config, layer)
+}
+
+fn docker_of(tags: &[&str], config: Vec<u8>, layer: Vec<u8>) -> Vec<u8> {
     let manifest = json!([{"Config": "config.json", "RepoTags": tags, "Layers": ["1/layer.tar"]}]);
     tar(&[
         ("config.json".into(), config),
         ("1/layer.tar".into(), layer),
         ("manifest.json".into(), manifest.to_string().into()),
     ])
+}
+
+/// Overwrites four bytes of the layer that holds this text.
+pub fn damaged(mut archive: Vec<u8>, text: &str) -> Vec<u8> {
+    let is_text = |bytes: &[u8]| bytes == text.as_bytes();
+    let start = archive.windows(text.len()).position(is_text).unwrap();
+    archive[start..start + 4].copy_from_slice(b"XXXX");
+    archive
+}
+
+/// An archive whose checksums are all right, but whose layer cannot be unpacked.
+pub fn with_unusable_layer(tag: &str, architecture: &str) -> Vec<u8> {
+    let layer = b"no tar file\n".repeat(100);
+    docker_of(&[tag], config(architecture, &layer), layer)
 }
 
 /// Its index also lists an image for s390x, which it does not hold.

@@ -38,7 +38,7 @@ pub fn require_platform(host: &Host, facts: &Facts, images: &[&Image]) -> Result
     )))
 }
 
-/// Copies the archive and imports it, unless the host has all of its images.
+/// Copies the archive and imports it, unless the host has all of its images, pinned.
 pub fn load(relay: &Relay, host: &Host, facts: &Facts, archive: &ImageArchive) -> Result<()> {
     let images = &archive.images;
     let names = || images.iter().map(|image| &image.name);
@@ -51,7 +51,7 @@ pub fn load(relay: &Relay, host: &Host, facts: &Facts, archive: &ImageArchive) -
     }
     let step = Step::changes(
         format!("load {}", archive.label),
-        script!("node/delivery/load-image"),
+        script!("node/delivery/import"),
     )
     .text(
         "ARCHIVE",

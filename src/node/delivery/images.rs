@@ -154,6 +154,7 @@ pub fn import(
     }
     let step = Step::changes("import images", script!("node/delivery/import"))
         .list("IMAGES", &missing)
+        .list("IMPORTED_AS", &missing)
         .text("ARCHIVE", IMAGES_FILE)
         .text("PLATFORM", format!("linux/{architecture}"));
     // Packing the archive takes time and disk space, which a dry run should not.
