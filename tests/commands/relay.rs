@@ -32,7 +32,11 @@ fn one_copy_goes_to_the_master_which_passes_it_on() {
     assert_eq!(copies_of(&world, "kubelet"), ["m1"]);
     let log = world.log();
     log.assert_none("*: download to the relay");
-    let key = log.step("m1: open the relay").text("KEY");
+    let key = "the private key of its clients";
+    let fetches = log.find("w1: fetch files from the relay");
+    let fetch = &log.entries[fetches[0]].step;
+    assert_eq!(fetch.text("HOST_KEY"), "the relay's public key");
+    assert_eq!(fetch.text("CLIENT_KEY"), key);
     run.never_says(key);
     assert!(!log.programs.concat().contains(key));
 

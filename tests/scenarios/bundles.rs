@@ -1,6 +1,6 @@
 //! A cluster from a bundle, with the mirror and the registry switched off.
 
-use crate::support::{CLUSTER, Lab};
+use crate::support::{CLUSTER, Capture, Lab, archive};
 
 /// The bundle alone must say which versions to install.
 const TOOL: &str = "env $(compgen -e | grep -E '^K8S_CLUSTER_(.*VERSION|.*MIRROR|CNI)$' | sed 's/^/-u /') k8s-cluster";
@@ -48,9 +48,49 @@ fn bundle_and_go_offline(lab: &Lab) -> String {
     by_digest
 }
 
+/// registry_front.py puts this into each image.
+const IN_BUNDLE: &str = "private-bundled-image";
+const IN_ARCHIVE: &str = "private-loaded-image";
+const IN_KEYS: &str = "PRIVATE KEY";
+const MARKERS: [&str; 3] = [IN_BUNDLE, IN_ARCHIVE, IN_KEYS];
+
+/// Does work that must take `file` from m1 to w1 through the relay, with none of the markers to be seen on the switch.
+fn unseen_on_the_network(lab: &Lab, file: &str, work: impl FnOnce()) {
+    let capture = Capture::start(lab, &MARKERS);
+    work();
+    let traffic = capture.finish();
+    assert!(traffic.markers.is_empty(), "{traffic:?}");
+    let size: u64 = lab
+        .sh(&format!("stat -c %s {file}"))
+        .ok()
+        .stdout
+        .parse()
+        .unwrap();
+    let relayed = traffic.bytes(&lab.address("m1"), 30000..32768, &lab.address("w1"));
+    assert!(relayed > size, "{size} bytes did not pass: {traffic:?}");
+}
+
+/// The control: the same capture finds every marker when m1 sends these files to w1 in the clear.
+fn seen_when_sent_in_the_clear(lab: &Lab, files: &str) {
+    lab.daemon(
+        "w1",
+        "sink",
+        "systemd-socket-activate --listen 9000 --accept --inetd wc -c",
+    );
+    lab.eventually(": >/dev/tcp/w1/9000");
+    let capture = Capture::start(lab, &MARKERS);
+    lab.sh(&format!(
+        "ssh-keygen -q -t ecdsa -N '' -f spare-key
+        cat {files} spare-key | ssh m1 'cat >/dev/tcp/w1/9000'"
+    ))
+    .ok();
+    lab.eventually("ssh w1 '! pgrep -x wc'");
+    assert_eq!(capture.finish().markers, MARKERS);
+}
+
 #[test]
 #[ignore = "needs the lab"]
-fn a_bundle_builds_a_cluster_without_a_network() {
+fn a_bundle_builds_a_cluster_without_a_network_and_nothing_private_is_seen() {
     let lab = Lab::up("m1 w1");
     let by_digest = bundle_and_go_offline(&lab);
     let up = format!("{TOOL} up -f lab.yaml --bundle out/lab.bundle --json");
@@ -58,11 +98,27 @@ fn a_bundle_builds_a_cluster_without_a_network() {
         .ok()
         .says("would import images")
         .says("would install the release web");
-    // The bundle's copy serves when the file is not at hand.
-    lab.sh(&format!("rm extras/settings.yaml; {up} --verify"))
-        .ok()
-        .outcomes("m1=changed w1=changed");
+    lab.daemon(
+        "m1",
+        "listeners",
+        "while sleep 0.5; do ss -Hltne 'src m1 and sport >= 30000 and sport <= 32767'; done >/run/listeners",
+    );
+    // The smaller of the two archives is for every node.
+    let common_images = "$(ls -S ~/.cache/k8s-cluster/bundled/*/images.tar | tail -n 1)";
+    unseen_on_the_network(&lab, common_images, || {
+        // The bundle's copy serves when the file is not at hand.
+        lab.sh(&format!("rm extras/settings.yaml; {up} --verify -v"))
+            .ok()
+            .outcomes("m1=changed w1=changed")
+            .never_says("copying with scp");
+    });
     lab.use_cluster("m1");
+    let listeners = lab.root("m1", "systemctl stop listeners; sort -u /run/listeners");
+    let is_unprivileged = |line: &str| line.contains(" uid:65530 ");
+    assert!(
+        !listeners.is_empty() && listeners.lines().all(is_unprivileged),
+        "{listeners}"
+    );
 
     let images = |host: &str| {
         lab.root(
@@ -99,6 +155,14 @@ fn a_bundle_builds_a_cluster_without_a_network() {
 
     lab.eventually(PAGE).prints("first");
     lab.sh(&up).ok().outcomes("m1=unchanged w1=unchanged");
+
+    let architecture = lab.root("w1", "dpkg --print-architecture");
+    let shop = archive::docker(&["shop:1"], &architecture, &IN_ARCHIVE.repeat(50_000));
+    lab.shell.write_file("shop.tar", shop).unwrap();
+    unseen_on_the_network(&lab, "shop.tar", || {
+        lab.sh("k8s-cluster load-image --master m1 shop.tar").ok();
+    });
+    seen_when_sent_in_the_clear(&lab, &format!("shop.tar {common_images}"));
 }
 
 const PAGE: &str = "curl -fsS w1:$(kubectl -n shop get service web -o jsonpath='{..nodePort}')";

@@ -79,17 +79,18 @@ fn on_a_thin_link_the_master_downloads_and_passes_on() {
         "m1",
         "echo 'echo welcome' >~root/.bashrc; iptables -I INPUT -s w3 -p tcp --dport 30000:32767 -j DROP",
     );
-    // While the relay listens, a stranger asks it for a file.
-    let stranger = r#"until port=$(ssh m1 sudo ss -Hltnp | grep -oP ':\K\d+(?= .*systemd-socket)') &&
-        sum=$(ssh m1 "sudo find /usr/local/k8s-cluster.tmp -path '*/relay/*' -size +1M ! -name partial -printf '%f\n'" | grep -m 1 .)
+    // While the relay listens, it is asked with a key that m1's own sshd accepts.
+    let stranger = r#"until port=$(ssh m1 ss -Hltne | grep -oP ':\K\d+(?= .*uid:65530 )')
         do kill -0 $!; sleep 0.2; done
-        exec 3<>/dev/tcp/m1/$port; echo "wrong $sum" >&3; wc -c <&3"#;
+        for user in relay ubuntu; do
+            ssh -p $port -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null $user@m1 true 2>&1
+        done | grep -c 'Permission denied (publickey)'"#;
     lab.sh(&format!(
         "rm -rf ~/.cache/k8s-cluster; k8s-cluster setup-workers --master m1 w2 w3 -v >&2 &
         {stranger}; wait $!"
     ))
     .ok()
-    .prints("0")
+    .prints("2")
     .says("w3: copying with scp")
     .never_says("w2: copying with scp");
 
@@ -100,7 +101,7 @@ fn on_a_thin_link_the_master_downloads_and_passes_on() {
         lines.filter(|line| line.contains("/kubelet 200")).count()
     };
     assert_eq!(["m1", "w2", "w3"].map(downloads), [1, 0, 0], "{log}");
-    lab.eventually("ssh m1 '! pgrep systemd-socket && test ! -e /usr/local/k8s-cluster.tmp'");
+    lab.eventually("ssh m1 '! pgrep -u 65530 && test ! -e /usr/local/k8s-cluster.tmp'");
 }
 
 mod faults {

@@ -15,6 +15,8 @@ pub fn answer(model: &mut Model, name: &str, step: &Step) -> Reply {
             let found = [
                 ("folder", FOLDER),
                 ("port", "31000"),
+                ("host-key", "the relay's public key"),
+                ("client-key", "the private key of its clients"),
                 ("spare", "30000000000"),
             ];
             return Reply::Done(found.map(|(key, text)| (key.into(), text.into())).into());

@@ -1,4 +1,5 @@
 pub mod archive;
+mod capture;
 mod cluster;
 mod cluster_file;
 mod lab;
@@ -7,6 +8,7 @@ mod run;
 mod saved;
 mod strike;
 
+pub use capture::Capture;
 pub use cluster::PODMAN_FILE;
 pub use cluster_file::ClusterFile;
 pub use lab::Lab;

@@ -1,13 +1,15 @@
 //! Getting large files to hosts, so that each crosses the operator's link at most once.
 //!
-//! One host, the relay, downloads a file or gets a copy of it, and the others fetch it from there. The relay has a
-//! connection of its own, and its files and its listening port end with that. Whatever fails, scp still does the job.
+//! One host, the relay, downloads a file or gets a copy of it, and the others fetch it from there over ssh. For
+//! that it runs an unprivileged sshd, whose keys are made for the run. The relay has a connection of its own, and its
+//! files and that sshd end with it. Whatever fails, scp still does the job.
 
 use crate::artifacts::CachedFile;
 use crate::config::Secret;
 use crate::failure::{Diagnose, Failure, Result};
+use crate::process::Permits;
 use crate::remote::{Host, Link, Step, script};
-use crate::{process, report};
+use crate::report;
 use std::collections::HashSet;
 use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,6 +19,8 @@ use std::sync::{Mutex, OnceLock};
 const RESERVE: i64 = 3_000_000_000;
 /// How long it listens at most, in seconds, should its host never notice that the run has ended.
 const LIFETIME: u64 = 4 * 3600;
+/// How many hosts fetch at once. Its sshd takes twice as many connections that have yet to log in, and drops the rest.
+const MOST_FETCHES: usize = 64;
 
 /// A file by the name that it gets on a host.
 pub struct Wanted {
@@ -35,7 +39,7 @@ struct Server {
     host_id: usize,
     /// Where it listens. `None` if it serves only its own host.
     address: Option<Ipv4Addr>,
-    key: Secret,
+    fetches: Permits,
     opened: OnceLock<Result<Opened>>,
     /// Files are added one batch at a time, so that the first that were asked for arrive first.
     adding: Mutex<()>,
@@ -51,6 +55,10 @@ struct Server {
 struct Opened {
     folder: String,
     port: String,
+    /// The public key by which hosts know its sshd.
+    host_key: String,
+    /// The private key by which its sshd knows the hosts.
+    client_key: Secret,
     spare_bytes: Mutex<i64>,
     link: Link,
 }
@@ -70,7 +78,7 @@ impl Relay {
             connection: host.new_connection(),
             host_id: host.id,
             address,
-            key: Secret::new(&process::random_text(32)),
+            fetches: Permits::new(MOST_FETCHES),
             opened: OnceLock::new(),
             adding: Mutex::default(),
             held: Mutex::default(),
@@ -158,7 +166,7 @@ impl Server {
             let address = self.address.map(|address| address.to_string());
             let step = Step::reads("open the relay", script!("node/delivery/relay-open"))
                 .text("ADDRESS", address.unwrap_or_default())
-                .text("KEY", self.key.reveal())
+                .text("MAX_STARTUPS", 2 * MOST_FETCHES)
                 .text("LIFETIME", LIFETIME);
             let found = self.connection.run(step.within(20))?;
             let spare = found.text("spare").parse::<i64>().unwrap_or(0) - RESERVE;
@@ -168,6 +176,8 @@ impl Server {
             Ok(Opened {
                 folder: found.text("folder").to_owned(),
                 port: found.text("port").to_owned(),
+                host_key: found.text("host-key").to_owned(),
+                client_key: Secret::new(found.text("client-key")),
                 spare_bytes: Mutex::new(spare),
                 link: self.connection.measure_link()?,
             })
@@ -273,8 +283,10 @@ impl Server {
         .flag("IS_SHARED", address.is_some())
         .text("ADDRESS", address.unwrap_or_default())
         .text("PORT", &opened.port)
-        .text("KEY", self.key.reveal())
+        .text("HOST_KEY", &opened.host_key)
+        .text("CLIENT_KEY", opened.client_key.reveal())
         .text("FOLDER", own_folder);
+        let _turn = self.fetches.take()?;
         host.run(step.within(3600)).map(drop)
     }
 

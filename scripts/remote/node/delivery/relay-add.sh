@@ -6,3 +6,5 @@ declare -ga FILES SUMS
 for index in "${!FILES[@]}"; do
   mv -T "$INCOMING/${FILES[index]}" "$INCOMING/relay/${SUMS[index]}"
 done
+# The relay's sshd has a user of its own. The session's folder keeps every other user out.
+chmod -R a+r "$INCOMING/relay"

@@ -1,30 +1,37 @@
 # shellcheck shell=bash
 # Fetches files from the relay into this session's folder. FOLDER is the relay's, if the relay is this same host.
-declare -g INCOMING ADDRESS PORT KEY FOLDER IS_SHARED
+declare -g INCOMING WATCHES ADDRESS PORT HOST_KEY CLIENT_KEY FOLDER IS_SHARED
 declare -ga FILES SUMS
 
-# A piece at a time, so that a connection which stalls is given up within two minutes.
-receive_from_relay() {
-  local file=$1 sum=$2 size=''
-  exec 3<>"/dev/tcp/$ADDRESS/$PORT"
-  printf '%s %s\n' "$KEY" "$sum" >&3
-  : >"$file"
-  until [[ $(stat -c %s "$file") == "$size" ]]; do
-    size=$(stat -c %s "$file")
-    within 120 dd bs=1M count=8 iflag=fullblock status=none <&3 >>"$file"
-  done
-  require_sum "$file" "$sum"
+keys=$WATCHES/relay-client
+
+write_keys() {
+  install -d -m 700 "$WATCHES" "$keys"
+  (umask 077 && printf '%s\n' "$CLIENT_KEY" >"$keys/key")
+  printf 'relay %s\n' "$HOST_KEY" >"$keys/known_hosts"
+}
+
+# read_from_relay SHA256: uses none of this host's own ssh settings or keys, and gives up a stalled connection in two
+# minutes. The cipher and the key exchange are the cheapest that every OpenSSH has, even in FIPS mode.
+read_from_relay() {
+  ssh -n -F /dev/null -o BatchMode=yes -o ConnectTimeout=10 -o ServerAliveInterval=30 \
+    -i "$keys/key" -o IdentitiesOnly=yes -o IdentityAgent=none \
+    -o StrictHostKeyChecking=yes -o HostKeyAlias=relay \
+    -o "UserKnownHostsFile=$keys/known_hosts" -o GlobalKnownHostsFile=/dev/null \
+    -c aes128-gcm@openssh.com -o KexAlgorithms=ecdh-sha2-nistp256 \
+    -p "$PORT" "relay@$ADDRESS" "$1"
 }
 
 open_incoming
 cd "$INCOMING" || exit
 rm -f -- "${FILES[@]}"
 # What is left of a failed attempt would be root's, and in the way of scp.
-trap '(($? == 0)) || rm -f -- "${FILES[@]}"' EXIT
-[[ -n $FOLDER ]] || knock "$ADDRESS" "$PORT" || fail "port $PORT of $ADDRESS cannot be reached"
+trap '(($? == 0)) || rm -f -- "${FILES[@]}"; rm -rf "$keys"' EXIT
+[[ -n $FOLDER ]] || write_keys
 for index in "${!FILES[@]}"; do
   if [[ -z $FOLDER ]]; then
-    receive_from_relay "./${FILES[index]}" "${SUMS[index]}"
+    read_from_relay "${SUMS[index]}" >"./${FILES[index]}"
+    require_sum "./${FILES[index]}" "${SUMS[index]}"
   else
     ln "$FOLDER/relay/${SUMS[index]}" "./${FILES[index]}"
     [[ -n $IS_SHARED ]] || rm "$FOLDER/relay/${SUMS[index]}"

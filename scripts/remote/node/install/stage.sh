@@ -10,5 +10,6 @@ for index in "${!FILES[@]}"; do
   file=${FILES[index]}
   mv "$INCOMING/$file" .
   require_sum "$file" "${SUMS[index]}"
-  chmod 700 "$file"
+  # The relay may be serving this same file, so only the folder keeps others out.
+  chmod 755 "$file"
 done
