@@ -3,10 +3,10 @@
 pub mod argv;
 pub mod ceph;
 mod flags;
-mod foreign;
 mod groups;
 mod help;
 pub mod manual;
+mod other_tools_words;
 mod subcommand;
 mod unknown;
 pub mod values;

@@ -1,6 +1,6 @@
 //! The errors for a command or a flag that does not exist, each with the best guess at what was meant.
 
-use super::foreign;
+use super::other_tools_words;
 use super::subcommand::{PROGRAM, Subcommand};
 use crate::config::did_you_mean;
 use crate::failure::Failure;
@@ -18,7 +18,7 @@ pub fn command(commands: &[Subcommand], word: &str, next: Option<&String>) -> Fa
     if names().any(|name| name == joined) {
         return unknown(suggestion(Some(&joined))).hint(see_help);
     }
-    match foreign::command(&joined).or(foreign::command(word)) {
+    match other_tools_words::command(&joined).or(other_tools_words::command(word)) {
         Some(answer) => unknown(suggestion(answer.word)).hint(answer.advice),
         None => unknown(did_you_mean(word, names())).hint(see_help),
     }
@@ -28,7 +28,7 @@ pub fn flag(commands: &[Subcommand], command: &Subcommand, spelled: &str) -> Fai
     let name = command.info.name;
     let unknown = |guess: String| Failure::usage(format!("{name} has no flag `{spelled}`{guess}"));
     let see_help = format!("see: {PROGRAM} {name} --help");
-    let answer = foreign::flag(spelled, |flag| command.offers(flag));
+    let answer = other_tools_words::flag(spelled, |flag| command.offers(flag));
     if let Some(answer) = &answer {
         if !answer.advice.is_empty() {
             return unknown(suggestion(answer.word)).hint(answer.advice);

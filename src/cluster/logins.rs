@@ -35,7 +35,7 @@ pub fn grant(
         let metadata = json!({"name": namespace, "labels": {POD_SECURITY: "baseline"}});
         wanted.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
     } else if &**role != "view" {
-        warn_of_privileged_pods(&found);
+        require_a_level(&found)?;
     }
 
     // A binding's role cannot be changed.
@@ -66,15 +66,22 @@ pub fn grant(
     issue_token(api, login, lifetime)
 }
 
-fn warn_of_privileged_pods(namespace: &Value) {
-    let level = &namespace["metadata"]["labels"][POD_SECURITY];
-    if level != "baseline" && level != "restricted" {
-        let name = text(&namespace["metadata"]["name"]);
-        let warning = format!(
-            "the namespace {name} admits privileged pods, through which this login can become root on a node; to forbid them, run: kubectl label --overwrite namespace {name} {POD_SECURITY}=baseline"
-        );
-        report::warn(None, &warning);
+/// A namespace with no pod security level admits privileged pods. Only its admin's own label may allow a login that.
+fn require_a_level(namespace: &Value) -> Result<()> {
+    let name = text(&namespace["metadata"]["name"]);
+    let risk = format!(
+        "the namespace {name} admits privileged pods, through which this login could become root on a node"
+    );
+    match namespace["metadata"]["labels"][POD_SECURITY].as_str() {
+        Some("baseline" | "restricted") => {}
+        Some(_) => report::warn(None, &risk),
+        None => {
+            return Err(Failure::refused(format!("{risk}; nothing was changed")).hint(format!(
+                "to forbid them, run: kubectl label namespace {name} {POD_SECURITY}=baseline; to allow them, give that label the value privileged"
+            )));
+        }
     }
+    Ok(())
 }
 
 fn issue_token(api: &Api, login: &Login, lifetime: Duration) -> Result<Option<Issued>> {

@@ -7,7 +7,7 @@ use crate::failure::{Context, Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
 use crate::node::install::Installer;
 use crate::report::Summary;
-use crate::setup::token_join;
+use crate::setup::join_by_string;
 use crate::survey;
 use argh::{ArgsInfo, FromArgs};
 use std::path::PathBuf;
@@ -64,12 +64,12 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             if !worker.machine.is_member() {
                 run.with_permit(worker, || {
                     installer.install(worker)?;
-                    token_join::join(run, &survey.spec, &cluster, worker)
+                    join_by_string::join(run, &survey.spec, &cluster, worker)
                 })?;
             }
-            token_join::bring_up(run, &survey.spec, worker)
+            join_by_string::bring_up(run, &survey.spec, worker)
         })?;
-        token_join::say_what_is_left(run, &cluster, &survey.nodes);
+        join_by_string::say_what_is_left(run, &cluster, &survey.nodes);
         Ok(Summary::default())
     })
 }

@@ -84,6 +84,8 @@ fn location(host: &HostSpec) -> Location {
 
 #[derive(Default)]
 pub struct Roster {
+    /// For the cluster file, where each entry is certainly a host, and a number is an alias in ssh_config.
+    pub takes_numbers: bool,
     hosts: IndexMap<Location, (Role, HostSpec, Place)>,
     /// What was not carried over: for each reason, the names that it concerns.
     notes: IndexMap<String, IndexSet<String>>,
@@ -102,10 +104,12 @@ impl Roster {
         self.effort
             .spend(Effort::HOST + weight(&host))
             .map_err(|cause| place.mistake(cause))?;
-        for address in host.address.iter().chain(&host.jump) {
-            address
-                .refuse_number()
-                .map_err(|cause| place.mistake(cause))?;
+        if !self.takes_numbers {
+            for address in host.address.iter().chain(&host.jump) {
+                address
+                    .refuse_number()
+                    .map_err(|cause| place.mistake(cause))?;
+            }
         }
         if let Some((known_role, known, first)) = self.hosts.get_mut(&location(&host)) {
             if *known_role != role {

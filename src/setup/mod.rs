@@ -5,6 +5,7 @@ pub mod bundle_contents;
 pub mod dns;
 mod dns_placement;
 pub mod join;
+pub mod join_by_string;
 mod join_token;
 pub mod last_check;
 pub mod masters;
@@ -14,7 +15,6 @@ pub mod pod_network;
 pub mod readdress;
 pub mod record;
 mod steps;
-pub mod token_join;
 pub mod up;
 
 pub use steps::{Setup, how_to_use};

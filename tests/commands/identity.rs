@@ -247,3 +247,13 @@ fn a_removal_names_the_node_its_address_and_its_volumes_first() {
             .never_says("pictures");
     }
 }
+
+#[test]
+fn a_removal_names_the_pods_that_will_not_come_back() {
+    let world = World::built();
+    world.apply("{kind: Pod, metadata: {name: notes, namespace: shop}, spec: {nodeName: w1}}");
+    world
+        .run("remove-node --master m1 w1 --dry-run")
+        .ok()
+        .says("will be deleted for good: shop/notes\n");
+}

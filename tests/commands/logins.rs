@@ -54,13 +54,20 @@ fn a_login_gets_a_token_a_role_and_a_guarded_namespace() {
 }
 
 #[test]
-fn an_existing_namespace_is_left_as_it_is_with_a_warning() {
+fn a_login_gets_privileged_pods_only_where_the_admin_has_allowed_them() {
     let world = World::built();
+    let login = format!("{KUBECONFIG} --for ada --namespace shop");
     world.apply("{kind: Namespace, metadata: {name: shop}}");
     world
-        .run(&format!("{KUBECONFIG} --for ada --namespace shop"))
-        .ok()
-        .says("admits privileged pods");
+        .run(&login)
+        .exits(3)
+        .says("admits privileged pods")
+        .says("kubectl label namespace shop");
+    world.log().assert_no_change();
+    world.run(&format!("{login} --role view")).ok();
+
+    world.apply("{kind: Namespace, metadata: {name: shop, labels: {pod-security.kubernetes.io/enforce: privileged}}}");
+    world.run(&login).ok().says("admits privileged pods");
 }
 
 #[test]

@@ -33,7 +33,10 @@ fn first_steps(world: &World, line: &str) -> String {
         "m1: configure *",
     ];
     let inputs = steps.map(|what| format!("{:?}", log.step(what).inputs));
-    format!("{inputs:#?}\n{:#}", world.cluster().record())
+    // The master's own entry has the time of the run.
+    let mut record = world.cluster().record().clone();
+    record["node.m1"].take();
+    format!("{inputs:#?}\n{record:#}")
 }
 
 #[test]

@@ -9,7 +9,6 @@ fn a_number_is_never_a_host() {
     for file in [
         "w1\n2222",
         "- w1\n- 10.1",
-        "masters: [m1]\nworkers: [192.0.2.1, 2222]",
         "[workers]\n0x7f000001",
         "host,user\n17,ops",
     ] {
@@ -148,4 +147,9 @@ fn a_variable_cannot_contradict_a_named_file() {
     hosts(named, "--master m2")
         .ok()
         .says("commands use the flag");
+}
+
+#[test]
+fn a_cluster_file_may_name_an_alias_that_has_only_digits() {
+    hosts("version: 1\nmasters: ['101']", "").ok().says("101");
 }

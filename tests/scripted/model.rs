@@ -122,6 +122,7 @@ impl Model {
         }
         if let Some(node) = ready_nodes.first() {
             let mut dns = pod("kube-system", "coredns", node);
+            dns["metadata"]["ownerReferences"] = json!([{"kind": "ReplicaSet", "name": "coredns"}]);
             dns["metadata"]["labels"] = json!({"k8s-app": "kube-dns"});
             if self.hosts.iter().any(|host| host.dns_awaits_probe) {
                 dns["status"]["conditions"][0]["status"] = "False".into();

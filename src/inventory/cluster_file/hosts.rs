@@ -53,6 +53,7 @@ pub fn read(root: &Node, folder: &Path) -> Result<Inventory, Mistake> {
         folder,
     };
     let mut roster = Roster::default();
+    roster.takes_numbers = true;
     for (key, role) in [("masters", Role::Master), ("workers", Role::Worker)] {
         root.field(key, |list| {
             list.items()
