@@ -8,6 +8,8 @@ mod sandbox;
 mod sent;
 mod session;
 
+mod containerd;
+mod copies;
 mod disks;
 mod etcd;
 mod import;
@@ -19,6 +21,7 @@ mod pod_network;
 mod pull;
 mod reset;
 mod restore;
+mod secrets;
 mod services;
 mod steps;
 mod verify;

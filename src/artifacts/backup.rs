@@ -43,7 +43,7 @@ struct Envelope {
 }
 
 /// Reads only the first entry of what may be a backup.
-fn manifest_in(path: &Path) -> Option<Manifest> {
+pub fn manifest_in(path: &Path) -> Option<Manifest> {
     let mut archive = tar::Archive::new(GzDecoder::new(output::open_old(path)?));
     let first = archive.entries().ok()?.next()?.ok()?;
     serde_json::from_reader(io::BufReader::new(first)).ok()

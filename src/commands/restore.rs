@@ -8,7 +8,7 @@ use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::maintain::restore;
 use crate::node::install::Installer;
-use crate::node::{State, SurveyedHost};
+use crate::node::{State, SurveyedHost, wipe};
 use crate::report::{self, Summary};
 use crate::setup;
 use crate::survey::{self, Survey};
@@ -59,6 +59,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         if !run.config.options.dry_run {
             restore::set_up_masters(run)?;
             restore::refresh_nodes(run)?;
+            wipe::release_copies_from_before_restore(run, &survey.nodes)?;
         }
         Ok(Summary {
             next: setup::how_to_use(run),

@@ -2,8 +2,8 @@
 
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::{Cluster, quorum};
+use crate::config::VersionRequest;
 use crate::config::resolve::Takes;
-use crate::config::{VersionRequest, files};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::maintain::{backup, upgrade};
@@ -56,9 +56,7 @@ pub const FLAGS: &[Group] = &[
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(Vec::new(), Takes::Workers, Hooks::Run)?;
-    let backups = files::xdg_folder("XDG_STATE_HOME", ".local/state").join("backups");
-    let backup = values::archive_path(args.backup.as_deref())?
-        .unwrap_or_else(|| backups.join(backup::dated_name()));
+    let backup = values::archive_path(args.backup.as_deref())?.unwrap_or_else(backup::upgrade_path);
     let Some(version) = args
         .to
         .clone()
@@ -77,6 +75,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         let version = spec.version.clone();
         let mut backup_taken = false;
         let error = upgrade_cluster(&cluster, spec, &args, &backup, &mut backup_taken).err();
+        if backup_taken && error.is_none() && run.stop_if_a_host_failed().is_ok() {
+            backup::delete_old_upgrade_backups(&cluster);
+        }
         let backup = backup_taken.then(|| backup.display().to_string());
         Ok(Summary {
             error,

@@ -1,6 +1,6 @@
 //! Taking a backup: etcd, the keys and the configuration, in one verified archive on this machine.
 
-use crate::artifacts::backup::{Archive, FILES, Manifest, SNAPSHOT};
+use crate::artifacts::backup::{Archive, FILES, Manifest, SNAPSHOT, manifest_in};
 use crate::cluster::Cluster;
 use crate::config::files;
 use crate::failure::{Context, Failure, Result};
@@ -9,13 +9,52 @@ use crate::remote::{Host, Step, script};
 use crate::report;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::write::GzDecoder;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 pub fn dated_name() -> PathBuf {
     format!("k8s-cluster-backup-{}.tar.gz", report::timestamp()).into()
+}
+
+/// `upgrade` names its own backups differently, so that it never deletes one that the user took.
+const UPGRADE_PREFIX: &str = "k8s-cluster-upgrade-";
+const UPGRADE_BACKUPS_KEPT: usize = 3;
+
+fn upgrade_folder() -> PathBuf {
+    files::xdg_folder("XDG_STATE_HOME", ".local/state").join("backups")
+}
+
+/// Where `upgrade` writes its backup, unless the user names a file.
+pub fn upgrade_path() -> PathBuf {
+    upgrade_folder().join(format!("{UPGRADE_PREFIX}{}.tar.gz", report::timestamp()))
+}
+
+/// Deletes all but the newest of the backups that upgrades of this cluster have left.
+pub fn delete_old_upgrade_backups(cluster: &Cluster) {
+    let is_own = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with(UPGRADE_PREFIX)
+            && name.ends_with(".tar.gz")
+            && manifest_in(path).is_some_and(|old| old.authority == cluster.credentials.ca())
+    };
+    let entries = fs::read_dir(upgrade_folder())
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut own = Vec::from_iter(entries.map(|entry| entry.path()).filter(is_own));
+    own.sort();
+    for path in own.iter().rev().skip(UPGRADE_BACKUPS_KEPT) {
+        let name = path.display();
+        match fs::remove_file(path) {
+            Ok(()) => report::note(None, &format!("deleted the old backup {name}")),
+            Err(error) => report::warn(
+                None,
+                &format!("cannot delete the old backup {name}: {error}"),
+            ),
+        }
+    }
 }
 
 /// A dry run only checks that a backup could be taken.

@@ -134,7 +134,11 @@ pub fn upgrade_node(
         host.run_on(&cluster.master, drain::uncordon(&machine.name))?;
     }
     hooks::run(cluster.run, HookEvent::AfterUpgrade, node)?;
-    host.run(Step::changes("finish", script!("maintain/upgrade-finish")).housekeeping())?;
+    host.run(
+        Step::changes("finish", script!("maintain/upgrade-finish"))
+            .using(script!("maintain/kubeadm-copies"))
+            .housekeeping(),
+    )?;
     host.announce("upgraded");
     Ok(())
 }

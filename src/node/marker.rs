@@ -67,6 +67,8 @@ pub enum Marker {
     NewAddress,
     /// The logins and join tokens that the cluster had when an unfinished restore began.
     Access,
+    /// The copy that the file names has the data from before a restore that has yet to succeed, and must not be deleted.
+    CopyBeforeRestore,
     /// The service's files have changed since it last started.
     Restart(Service),
 }
@@ -105,6 +107,7 @@ impl Marker {
             Marker::FormerAddresses => "former-addresses".into(),
             Marker::NewAddress => "new-address".into(),
             Marker::Access => "access-before-restore".into(),
+            Marker::CopyBeforeRestore => "copy-before-restore".into(),
             Marker::Restart(service) => format!("restart-{}", service.name()),
         }
     }

@@ -1,7 +1,8 @@
 //! Wiping Kubernetes from a host.
 
 use super::facts::{Facts, State};
-use super::machine::Machine;
+use super::install::containerd;
+use super::machine::{Machine, SurveyedHost};
 use super::marker::Marker;
 use super::{hooks, kubeadm, unfinished, user_kubeconfig};
 use crate::config::HookEvent;
@@ -33,6 +34,8 @@ pub fn wipe(run: &Run, host: &Host, place: &Host, facts: &Facts) -> Result<()> {
     let after = hook(run, HookEvent::AfterReset, host, facts);
     if is_set_up(facts) {
         host.run_on(place, kubeadm::reset(after.is_some()))?;
+    } else if facts.was_prepared {
+        host.run_on(place, sweep(facts))?;
     }
     if let Some(after) = after
         && (is_set_up(facts) || facts.has_marker(Marker::AfterReset))
@@ -45,9 +48,22 @@ pub fn wipe(run: &Run, host: &Host, place: &Host, facts: &Facts) -> Result<()> {
     Ok(())
 }
 
+/// Once a restore has succeeded, the masters' earlier data may give way to newer copies.
+pub fn release_copies_from_before_restore(run: &Run, masters: &[SurveyedHost]) -> Result<()> {
+    if run.stop_if_a_host_failed().is_err() {
+        return Ok(());
+    }
+    for master in masters {
+        let step = Marker::CopyBeforeRestore.clear("note that the restore has succeeded");
+        master.host.run(step.housekeeping())?;
+    }
+    Ok(())
+}
+
 fn is_set_up(facts: &Facts) -> bool {
     facts.state != State::Fresh
         || facts.has_marker(Marker::NodeName)
+        || facts.has_marker(Marker::Initialising)
         || unfinished::all(facts).next().is_some()
 }
 
@@ -70,11 +86,12 @@ fn hook(run: &Run, event: HookEvent, host: &Host, facts: &Facts) -> Option<Step>
     hooks::step(run, event, &subject)
 }
 
-/// For a host that has left a cluster which lives on. `ca` is that cluster's certificate.
-pub fn forget_cluster(ca: &str) -> Step {
-    let step = Step::changes(
-        "delete its copies of the cluster's keys",
-        script!("node/wipe/forget-cluster"),
-    );
-    step.text("CA", ca).housekeeping()
+/// For a host that is no node. It counts as a change if the host is known to have something to lose.
+fn sweep(facts: &Facts) -> Step {
+    let step = Step::changes("delete old keys and passwords", script!("node/wipe/sweep"))
+        .using(script!("node/wipe/secrets"));
+    if facts.has_cluster_copies || containerd::has_passwords(facts) {
+        return step;
+    }
+    step.housekeeping().within(300)
 }

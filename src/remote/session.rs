@@ -103,7 +103,12 @@ impl Session {
         let mark = &self.decoder.mark;
         let user = wire::quote(&user)?;
         let holder = wire::quote(&access.holder)?;
-        let library = [script!("session/session"), script!("session/library")].concat();
+        let library = [
+            script!("session/session"),
+            script!("session/library"),
+            script!("session/copies"),
+        ]
+        .concat();
         let script = wire::whole(&format!(
             "MARK={mark} LOGIN_USER={user} HOLDER={holder}\n{library}"
         ));

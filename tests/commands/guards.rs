@@ -60,11 +60,9 @@ fn a_name_that_the_cluster_has_is_refused() {
 }
 
 #[test]
-fn a_removed_master_is_wiped_and_then_loses_its_copies_of_the_keys() {
-    let world = World::built_with_three_masters();
-    world.run("remove-node --master m1 m3 --yes").ok();
-    world.log().assert_order(&[
-        "m3: wipe the node",
-        "m3: delete its copies of the cluster's keys",
-    ]);
+fn the_environment_file_of_the_old_script_is_not_uploaded() {
+    let world = World::built();
+    world.write("k8s_env.sh", "export TOKEN=private");
+    world.run("setup-workers --master m1 w3").ok();
+    world.log().assert_none("*: upload *");
 }

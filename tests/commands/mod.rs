@@ -3,6 +3,7 @@
 mod ceph;
 mod charts;
 mod conntrack;
+mod containerd;
 mod diagnosis;
 mod exec;
 mod gates;

@@ -49,7 +49,7 @@ const REMOVAL_BEFORE_WIPE: Cut = Cut {
 };
 const REMOVAL_AFTER_WIPE: Cut = Cut {
     command: "remove-node --master m1 --yes w1",
-    step: "w1: delete its copies of the cluster's keys",
+    step: "m1: delete its Node",
     refuses: &[REBOOT_W2],
     also_refuses: &[(UPGRADE, "take it out with remove-node")],
 };

@@ -1,6 +1,7 @@
 //! `upgrade`: what it refuses, its order, and how it stops and goes on.
 
-use crate::scripted::{Reply, World};
+use crate::scripted::{CA, CA_FILE, OTHER_CA, Reply, World};
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 const UPGRADE: &str = "upgrade --master m1 --to 1.36 --json";
 
@@ -129,4 +130,33 @@ fn a_drain_that_fails_is_undone() {
             .contains(&"--timeout=7s".to_owned())
     );
     log.assert_none("m1: configure containerd and the kubelet");
+}
+
+#[test]
+fn only_this_clusters_old_upgrade_backups_are_deleted() {
+    let world = World::built_a_minor_behind();
+    let folder = ".local/state/k8s-cluster/backups";
+    std::fs::create_dir_all(world.path(folder)).unwrap();
+    let path = |name: &str| world.path(&format!("{folder}/k8s-cluster-{name}.tar.gz"));
+    world.run("backup --master m1 -o lab.backup").ok();
+    let own = ["backup-1", "upgrade-1", "upgrade-10", "upgrade-11"];
+    for name in own {
+        std::fs::copy(world.path("lab.backup"), path(name)).unwrap();
+    }
+    let other = World::built();
+    other.host("m1", |host| {
+        let encoded = |ca: &str| BASE64_STANDARD.encode(format!("{}\n", ca.trim()));
+        let admin =
+            host.files["/etc/kubernetes/admin.conf"].replace(&encoded(CA), &encoded(OTHER_CA));
+        host.write("/etc/kubernetes/admin.conf", &admin);
+        host.write(CA_FILE, OTHER_CA);
+    });
+    other.run("backup --master m1 -o other.backup").ok();
+    std::fs::copy(other.path("other.backup"), path("upgrade-0")).unwrap();
+    world.run(UPGRADE).ok().says("deleted the old backup");
+    assert_eq!(
+        own.map(|name| path(name).exists()),
+        [true, false, true, true]
+    );
+    assert!(path("upgrade-0").exists());
 }

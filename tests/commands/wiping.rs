@@ -1,6 +1,6 @@
 //! The guards against wiping a host, or a cluster's data, by mistake.
 
-use crate::scripted::{CA_FILE, OTHER_CA, World};
+use crate::scripted::{CA_FILE, OTHER_CA, Reply, World};
 
 #[test]
 fn another_clusters_worker_is_taken_over_only_with_force() {
@@ -181,4 +181,39 @@ fn a_worker_of_a_cluster_that_merely_trusts_ours_is_not_wiped() {
         .ok()
         .says("not a node of this cluster");
     world.log().assert_no_change();
+}
+
+#[test]
+fn an_earlier_clusters_copies_on_a_host_that_is_no_node_are_named_and_deleted() {
+    let world = World::fresh();
+    world.host("w1", |host| {
+        host.facts
+            .extend([("prepared", "yes"), ("cluster-copies", "yes")])
+    });
+    world
+        .run("reset --master m1 w1 --yes --json")
+        .ok()
+        .says("the data and keys of earlier clusters")
+        .outcomes("w1=changed");
+    world.log().assert_none("w1: wipe the node");
+    world
+        .run("reset --master m1 w1 --yes --json")
+        .ok()
+        .outcomes("w1=unchanged");
+}
+
+#[test]
+fn only_a_restore_that_succeeds_lets_go_of_the_data_from_before_it() {
+    let world = World::built();
+    let restore = "restore --master m1 lab.backup --yes";
+    let is_protected = || world.host("m1", |host| host.marker("copy-before-restore").is_some());
+    world.run("backup --master m1 -o lab.backup").ok();
+    world.host("m1", |host| {
+        host.set_marker("copy-before-restore", "a folder")
+    });
+    world.reply_once("m1: restart kube-proxy and CoreDNS", Reply::Disconnect);
+    world.run(restore).exits(1);
+    assert!(is_protected());
+    world.run(restore).ok();
+    assert!(!is_protected());
 }

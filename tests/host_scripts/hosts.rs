@@ -1,7 +1,7 @@
 //! Sandboxes with the files of a node, and stand-ins for its programs.
 
 use super::sandbox::Sandbox;
-use super::sent::FORGET_CLUSTER;
+use super::sent::JOIN;
 
 pub const CA_FILE: &str = "/etc/kubernetes/pki/ca.crt";
 pub const ETCD_DATA: &str = "/var/lib/etcd/member/snap/db";
@@ -21,6 +21,8 @@ pub fn prepared() -> Sandbox {
     host.program("kubeadm", KUBEADM);
     host.program("kubectl", r#"[[ $* != *'-f -' ]] || cat >/dev/null"#);
     host.program("systemctl", r#"note systemctl "$@""#);
+    host.program("getent", "echo me:x:1:1::/home/me:/bin/sh");
+    host.program("runuser", r#"exec "${@:4}""#);
     for name in ["ctr", "ip", "journalctl"] {
         host.program(name, "");
     }
@@ -30,7 +32,7 @@ pub fn prepared() -> Sandbox {
 /// A worker of the scripted hosts' cluster.
 pub fn worker() -> Sandbox {
     let host = prepared();
-    host.write(CA_FILE, &format!("{}\n", FORGET_CLUSTER.text("CA")));
+    host.write(CA_FILE, &format!("{}\n", JOIN.text("CA")));
     host.write("/etc/kubernetes/kubelet.conf", "a kubeconfig");
     host.write("/var/lib/kubelet/config.yaml", "");
     host.write("/var/lib/kubelet/pki/kubelet.key", SECRET);
@@ -53,6 +55,16 @@ pub fn master() -> Sandbox {
         done"#
     ));
     host
+}
+
+/// What a cluster's etcd holds from the moment that kubeadm has seen it work.
+pub const USED: &str = "/registry/configmaps/kube-system/kubeadm-config";
+
+/// The files that hold this text.
+pub fn search(host: &Sandbox, text: &str) -> String {
+    host.sh(&format!(
+        "grep -rlF --exclude-dir={{machine,proc,dev,bin}} -e '{text}' / | sort || (($? == 1))"
+    ))
 }
 
 /// The checksum of each file that makes the host a node, to show that a step has changed none.

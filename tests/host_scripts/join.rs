@@ -10,6 +10,7 @@ fn restarts_after(refusals: usize) -> Vec<String> {
     let before = r#"private=/private CONFIG='' DISCOVERY='' DOUBT_TOKEN='' KEYS='' API_HOST=m1 API_PORT=6443
         node_state() { echo fresh; }
         require_api_port() { :; }
+        has_made_a_cluster() { false; }
         clear_the_way() { :; }
         set_marker() { :; }
         clear_marker() { :; }

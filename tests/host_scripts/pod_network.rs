@@ -157,3 +157,53 @@ fn a_networks_file_stays_if_it_cannot_be_backed_up() {
     assert_eq!(lines.last().unwrap(), "end 1", "{lines:?}");
     assert!(host.path("/etc/cni/net.d/10-own.conflist").exists());
 }
+
+#[test]
+fn no_volume_is_unmapped_if_containerd_cannot_say_who_uses_it() {
+    let control = "/sys/bus/rbd/remove";
+    let host = Sandbox::with(&[
+        control,
+        "/var/lib/kubelet/pods/database/volumes/kubernetes.io~csi/",
+    ]);
+    host.write("/sys/bus/rbd/devices/1/name", "csi-vol-1234\n");
+    let before = "systemctl() { :; }; ctr() { false; }";
+    let lines = host.run(before, &["wipe", "unmap-volumes"], "");
+    assert!(
+        lines[0].starts_with("fail containerd does not say"),
+        "{lines:?}"
+    );
+    assert_eq!(host.read(control), "");
+}
+
+#[test]
+fn the_bridge_keeps_its_leases_if_containerd_cannot_list_its_pods() {
+    let lease = "/var/lib/cni/networks/k8s-cluster/10.244.0.2";
+    let host = Sandbox::with(&[lease]);
+    let before = "write_files() { :; }; readlink() { echo net; }; ctr() { false; }";
+    assert_eq!(host.run(before, &["replace-bridge"], ""), ["end 1"]);
+    assert!(host.has(lease));
+}
+
+#[test]
+fn chains_and_sets_that_only_start_like_those_of_kubernetes_stay() {
+    let host = Sandbox::with(&[]);
+    let programs = r#"
+        iptables-save() {
+          echo '*nat'
+          printf ':%s - [0:0]\n' KUBE-{ADMINS,SERVICES,SERVICES-OLD,SVC-NPX46M4PTMTKRN6Y,SVC-MINE} CNI-{OFFICE,DN-0a1b}
+          printf -- '-A INPUT -j %s\n' KUBE-{ADMINS,SERVICES}
+          echo COMMIT
+        }
+        iptables-restore() { grep '^-' >>/calls; }
+        ipset() { if [[ $1 == list ]]; then printf '%s\n' KUBE-{ADMINS,CLUSTER-IP,6-LOAD-BALANCER-SOURCE-CID}; else note "$@"; fi; }"#;
+    remove_pod_network(&host, programs);
+    let expected = [
+        "-D INPUT -j KUBE-SERVICES",
+        "-X KUBE-SERVICES",
+        "-X KUBE-SVC-NPX46M4PTMTKRN6Y",
+        "-X CNI-DN-0a1b",
+        "destroy KUBE-CLUSTER-IP",
+        "destroy KUBE-6-LOAD-BALANCER-SOURCE-CID",
+    ];
+    assert_eq!(host.calls(), expected);
+}

@@ -1,8 +1,8 @@
 //! What the wipe of `reset` and `remove-node` must keep, and what it must not.
 
-use super::hosts::{self, CA_FILE, ETCD_DATA, SECRET, copies_of, node_files};
-use super::sandbox::Sandbox;
-use super::sent::{FORGET_CLUSTER, RESET};
+use super::hosts::{self, CA_FILE, ETCD_DATA, copies_of, node_files};
+use super::sandbox::{Sandbox, inputs};
+use super::sent::RESET;
 
 const VOLUME: &str = "/var/lib/kubelet/pods/x/volumes/my data";
 const ON_THE_DISK: &str = "/srv/data/file";
@@ -15,7 +15,7 @@ fn mount_a_disk(host: &Sandbox, point: &str) {
 }
 
 /// Kills the next wipe just after kubeadm has erased the CA, and the other signs of what the host was.
-fn kill_a_wipe(host: &Sandbox) {
+pub fn kill_a_wipe(host: &Sandbox) {
     let kubeadm = host.read("/usr/local/bin/kubeadm");
     host.program("kubeadm", &format!("{kubeadm}\nkill -KILL 0"));
     host.send(&RESET).exits(137);
@@ -116,36 +116,65 @@ fn a_foreign_etcd_outlives_a_reset_that_is_killed_and_repeated() {
 }
 
 #[test]
-fn a_removed_master_keeps_no_key_and_no_data_even_if_its_wipe_was_killed() {
-    for is_killed in [false, true] {
+fn a_wipe_stops_at_a_kubelet_or_a_container_that_it_cannot_end() {
+    let running = |name: &str, arguments: &str| {
+        format!(
+            "cp /bin/bash /tmp/{name}; /tmp/{name} -c 'sleep 100; :' {arguments} &\nuntil is_running {name}; do sleep 0.01; done"
+        )
+    };
+    for (fault, expected) in [
+        (
+            format!(
+                "systemctl() {{ [[ $* != 'stop kubelet' ]]; }}\n{}",
+                running("kubelet", "")
+            ),
+            "fail cannot stop the kubelet",
+        ),
+        (
+            format!(
+                "systemctl() {{ [[ $* != *containerd ]]; }}\n{}",
+                running("shim", "-namespace k8s.io")
+            ),
+            "fail containerd does not start",
+        ),
+        (
+            r#"ctr() { [[ $4 == ls ]] && echo etcd; }"#.into(),
+            "fail the container etcd does not end",
+        ),
+        (
+            r#"ctr() { [[ $3$4 != containersls ]] || echo etcd; }"#.into(),
+            "fail containerd does not delete the container etcd",
+        ),
+    ] {
         let host = hosts::master();
-        // As renew-certs does.
-        host.sh("back_up /etc/kubernetes");
-        if is_killed {
-            kill_a_wipe(&host);
-        }
-        // The wipe must not rely on it.
-        host.program("kubeadm", "exit 1");
-        host.send(&RESET).ok();
-        host.send(&FORGET_CLUSTER).ok();
-        let search =
-            format!("grep -rl -e '{SECRET}' -e \"today's data\" /etc /var /run || (($? == 1))");
-        assert_eq!(host.sh(&search), "");
+        let lines = host.run(
+            &(inputs(&RESET) + &fault),
+            &["wipe", "secrets", "reset"],
+            "",
+        );
+        assert_eq!(host.read(ETCD_DATA), "today's data");
+        assert!(
+            lines.iter().any(|line| line.starts_with(expected)),
+            "{lines:?}"
+        );
     }
 }
 
 #[test]
-fn a_removed_master_keeps_the_copies_of_another_clusters_keys() {
-    let host = hosts::master();
-    host.write(
-        "/var/lib/k8s-cluster/backup/old/etc/kubernetes/pki/ca.crt",
-        "another CA",
-    );
-    host.write(
-        "/var/lib/k8s-cluster/backup/old/etc/kubernetes/pki/ca.key",
-        "its key",
+fn only_the_network_namespaces_of_pods_are_removed() {
+    let host = hosts::worker();
+    host.sh("mkdir /run/netns; for name in cni-0a1b cni-ffff own; do touch /run/netns/$name; mount --bind /calls /run/netns/$name; done");
+    host.program(
+        "ctr",
+        r#"case $3$4 in
+          containersls) [[ -e /deleted ]] || echo sandbox ;;
+          containersinfo) echo '{"type": "network", "path": "/var/run/netns/cni-0a1b"}' ;;
+          containersdelete) touch /deleted ;;
+        esac"#,
     );
     host.send(&RESET).ok();
-    host.send(&FORGET_CLUSTER).ok();
-    assert_eq!(copies_of(&host, "/pki/ca.key"), "its key");
+    assert_eq!(
+        host.sh("ls /run/netns; grep -c /run/netns /proc/self/mountinfo"),
+        "cni-ffff\nown\n2"
+    );
 }

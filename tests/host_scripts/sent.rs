@@ -23,10 +23,15 @@ pub static RESET: LazyLock<Step> = LazyLock::new(|| {
     )
 });
 
-/// What `remove-node` sends after the wipe.
-pub static FORGET_CLUSTER: LazyLock<Step> = LazyLock::new(|| {
-    let what = "w1: delete its copies of the cluster's keys";
-    last_step(&World::built(), "remove-node --master m1 w1 --yes", what)
+/// What `reset` sends to a host that is no node any more.
+pub static SWEEP: LazyLock<Step> = LazyLock::new(|| {
+    let world = World::fresh();
+    world.host("w1", |host| host.facts.insert("prepared", "yes"));
+    last_step(
+        &world,
+        "reset --master m1 w1 --yes",
+        "w1: delete old keys and passwords",
+    )
 });
 
 pub static RESTORE: LazyLock<Step> = LazyLock::new(|| of_restore("m1: restore the cluster"));

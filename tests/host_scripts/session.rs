@@ -47,9 +47,10 @@ impl Session {
             "the sandbox needs user namespaces; see docs/contributing.md"
         );
         session.send(&format!(
-            "{{\nMARK={MARK} LOGIN_USER=me HOLDER='{holder}'\n{}{}\n}}\n",
+            "{{\nMARK={MARK} LOGIN_USER=me HOLDER='{holder}'\n{}{}{}\n}}\n",
             script("session"),
-            script("library")
+            script("library"),
+            script("copies")
         ));
         session
     }

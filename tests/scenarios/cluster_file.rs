@@ -53,9 +53,8 @@ fn the_first_run_does_what_its_plan_says() {
         lab.root("w1", "stat -c '%a %U' '/etc/lab/my motd'; cat /etc/lab/*"),
         "640 ubuntu\nit's $HOME"
     );
-    lab.sh("ssh w1 cat k8s_env.sh; ssh m1 'test ! -e k8s_env.sh -a ! -e /etc/lab'")
-        .ok()
-        .prints("export A=1");
+    lab.sh("ssh w1 test ! -e k8s_env.sh && ssh m1 test ! -e /etc/lab")
+        .ok();
 
     // The file's name for the cluster becomes the context's.
     lab.sh("k8s-cluster kubeconfig --merge; kubectl config current-context")

@@ -59,6 +59,26 @@ fn a_copy_of_a_nodes_disk_never_takes_its_place() {
     lab.sh("k8s-cluster wait-ready --master m1").ok();
 }
 
+#[test]
+#[ignore = "needs the lab"]
+fn a_cluster_whose_init_left_its_marker_is_finished_and_not_rebuilt() {
+    let lab = Lab::load(&CLUSTER);
+    lab.sh(
+        "kubectl create configmap precious && kubectl -n kube-system delete daemonset kube-proxy",
+    )
+    .ok();
+    // As after a power cut before kubeadm's last phase. Only etcd's data shows that the cluster came up.
+    lab.root(
+        "m1",
+        "cd /var/lib/k8s-cluster; mv own-files.found own-files; cp /etc/kubernetes/pki/ca.crt initialising
+        systemctl stop kubelet; kill -9 $(pidof kube-apiserver)
+        cp /var/lib/kubelet/pki/kubelet-client-{current,other}.pem; sed -i s/client-current/client-other/ /etc/kubernetes/kubelet.conf",
+    );
+    lab.sh("k8s-cluster setup-master m1").ok();
+    lab.sh("kubectl get configmap precious && kubectl -n kube-system get daemonset kube-proxy")
+        .ok();
+}
+
 mod faults {
     use super::*;
 

@@ -164,14 +164,10 @@ mod faults {
         );
         lab.sh("k8s-cluster up --master m1 w1")
             .ok()
-            .says("which had been edited")
-            .says("/etc/containerd/conf.d");
+            .says("kept its runtimes");
         lab.root(
             "w1",
-            &format!(
-                "grep -q nvidia /var/lib/k8s-cluster/backup/*/etc/containerd/config.toml
-                printf 'version = 3\\n%s\\n' \"{runtime}\" >/etc/containerd/conf.d/gpu.toml"
-            ),
+            "grep -q nvidia /var/lib/k8s-cluster/backup/*/etc/containerd/config.toml",
         );
         lab.sh("k8s-cluster up --master m1 w1 --json")
             .ok()

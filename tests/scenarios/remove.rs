@@ -28,6 +28,95 @@ mod core {
     }
 }
 
+/// A piece of each private key on the host.
+fn keys_of(lab: &Lab, host: &str) -> Vec<String> {
+    let pieces = lab.root(
+        host,
+        "shopt -s nullglob
+        for file in /etc/kubernetes/pki/{,etcd/}*.key /var/lib/kubelet/pki/*; do sed -n '/BEGIN.*PRIVATE KEY/{n;n;p}' $file; done
+        sed -n 's/.*client-key-data: //p' /etc/kubernetes/*.conf | cut -c 200-260",
+    );
+    pieces.lines().map(String::from).collect()
+}
+
+/// Which of the texts are in the host's journal or in any of its files, and where.
+fn search(lab: &Lab, host: &str, texts: &[String]) -> String {
+    let texts: String = texts.iter().map(|text| format!(" -e '{text}'")).collect();
+    let everywhere = "$(ls -d /* | grep -vxE '/(proc|sys|dev)') /dev/shm";
+    lab.root(
+        host,
+        &format!("journalctl -a | {{ grep -rsaoF -D skip {texts} - $(find {everywhere} -maxdepth 0 ! -type l) || true; }} | sort -u"),
+    )
+}
+
+#[test]
+#[ignore = "needs the lab"]
+fn a_search_after_reset_finds_no_secret_and_the_users_things_stay() {
+    let lab = Lab::load(&CLUSTER);
+    // The last is the registry's login as containerd stores it.
+    let mut secrets =
+        Vec::from(["planted-secret", "planted-proxy", "Y2k6cGxhbnRlZC1sb2dpbg"].map(String::from));
+    lab.root(
+        "w1",
+        r#"printf '%s\n' 'version = 2' 'oom_score = 7' '[plugins."io.containerd.grpc.v1.cri"]' \
+            'containerd.runtimes.own.runtime_type = "io.containerd.runc.v2"' \
+            'registry.mirrors."own.lab.test".endpoint = ["http://10.77.0.1:5000"]' >/etc/containerd/config.toml
+        iptables -N KUBE-ADMINS; ip netns add cni-0123"#,
+    );
+    lab.write("password", "planted-login");
+    lab.write("c.yaml", "masters: [m1]\nworkers: [w1]\nregistries: {registry.lab.test: {user: ci, password-file: password}}");
+    lab.sh("k8s-cluster up -f c.yaml --proxy http://me:planted-proxy@10.77.0.1:9")
+        .ok()
+        .says("no longer in force: oom_score;");
+    // It runs only if the host's runtime and mirror were kept.
+    lab.sh(r#"set -e; kubectl create secret generic planted --from-literal VALUE=planted-secret
+        kubectl apply -f - <<<'{"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "own"}, "handler": "own"}'
+        kubectl apply -f - <<<'{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "user"}, "spec": {"nodeName": "w1",
+            "runtimeClassName": "own", "containers": [{"name": "user", "image": "own.lab.test/e2e-test-images/busybox:1.36.1-1",
+            "envFrom": [{"secretRef": {"name": "planted"}}], "command": ["sh", "-c", "echo $VALUE | tee /file; sleep 3600"]}]}}'
+        kubectl wait --for condition=Ready pod/user --timeout 60s || { kubectl describe pod user; exit 1; }"#)
+        .ok();
+    secrets.extend(keys_of(&lab, "m1"));
+    lab.sh("k8s-cluster backup --master m1 -o b && k8s-cluster restore --master m1 --yes b")
+        .ok();
+    secrets.extend([keys_of(&lab, "m1"), keys_of(&lab, "w1")].concat());
+
+    // The power is cut in the middle of a backup.
+    lab.root("m1", "install /dev/stdin /usr/local/sbin/tar <<<$'#!/bin/sh\\nrm $0; touch /run/packing; exec sleep 900'");
+    let before = search(&lab, "m1", &secrets) + &search(&lab, "w1", &secrets);
+    for secret in &secrets {
+        assert!(before.contains(secret), "the search misses {secret}");
+    }
+    let backup = lab.spawn("k8s-cluster backup --master m1 -o cut");
+    lab.root(
+        "m1",
+        "timeout 60 sh -c 'until [ -e /run/packing ]; do sleep 0.2; done'",
+    );
+    lab.control("stop m1");
+    lab.control("start m1");
+    assert_ne!(backup.join().unwrap().code, 0);
+    lab.root(
+        "m1",
+        "ls /usr/local/k8s-cluster.tmp/*/etcd.db /var/lib/etcd/k8s-cluster-snapshot.*",
+    );
+
+    // Like Calico's without an API server, this plugin cannot take a pod down.
+    lab.root("w1", "ln -sf /bin/false /opt/cni/bin/bridge");
+    lab.sh("k8s-cluster reset --yes m1 w1")
+        .ok()
+        .never_says("earlier cluster");
+    let after = ["m1", "w1"].map(|host| search(&lab, host, &secrets));
+    assert_eq!(after, ["", ""]);
+    lab.root("m1", "[[ ! -e /usr/local/k8s-cluster.tmp ]]");
+    assert_eq!(
+        lab.root(
+            "w1",
+            "ls /run/netns; iptables-save | grep -o 'KUBE[A-Z-]*'; ctr namespaces ls -q"
+        ),
+        "cni-0123\nKUBE-ADMINS\nk8s.io"
+    );
+}
+
 #[test]
 #[ignore = "needs the lab"]
 fn remove_node_drains_within_the_disruption_budget() {

@@ -232,7 +232,7 @@ impl Host {
         }
     }
 
-    /// Takes away what `wipe_node` does.
+    /// Takes away what a wipe does.
     pub fn wipe(&mut self) {
         let folders = [
             "/etc/kubernetes/",

@@ -151,7 +151,9 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
             host.facts.remove("ceph-volumes");
         }
         "finish" => host.clear_marker("upgrading"),
-        "delete its copies of the cluster's keys" => {}
+        "delete old keys and passwords" => {
+            host.facts.remove("cluster-copies");
+        }
         "renew the kubelet's certificate" => host.kubelet_certificate = CLIENT,
         "restart the kubelet" => {
             if host.kubelet_started.is_some() {

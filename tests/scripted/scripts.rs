@@ -15,8 +15,14 @@ const OF_THE_SESSION: [&str; 6] = [
     "WATCHES",
     "LOGIN_USER",
 ];
-/// Three open a session, and routes.sh is written to the host as a file.
-const OF_NO_STEP: [&str; 4] = ["login.sh", "session.sh", "library.sh", "routes.sh"];
+/// Four open a session, and routes.sh is written to the host as a file.
+const OF_NO_STEP: [&str; 5] = [
+    "login.sh",
+    "session.sh",
+    "library.sh",
+    "copies.sh",
+    "routes.sh",
+];
 
 /// The text of each script that a step may hold, by its file's name.
 static SCRIPTS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {

@@ -2,7 +2,8 @@
 # Renews this master's certificates, and restarts the control plane so that it uses them.
 declare -g AWAITS
 
-back_up /etc/kubernetes
+begin_cluster_copy
+finish_cluster_copy
 # With the API server down, kubeadm would keep asking it for the configuration. Names come from the old certificates.
 source=()
 [[ -n $AWAITS ]] || source=(--kubeconfig /dev/null)

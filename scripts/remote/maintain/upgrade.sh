@@ -12,6 +12,9 @@ elif [[ ${arguments[0]} == apply ]]; then
   set_marker applying
 fi
 
+# The oldest is left from the last upgrade, and the next has the data from before this upgrade's first try.
+trap 'trim_kubeadms_copies 2' EXIT
+
 is_away() { [[ -e /etc/kubernetes/admin.conf ]] && ! KUBECTL_SECONDS=3 admin get --raw /readyz &>/dev/null; }
 
 # A run that was cut short leaves the kubelet still replacing the API server.

@@ -1,9 +1,10 @@
 # shellcheck shell=bash
 # Replaces the login user's kubeconfig. That user writes it, so a link cannot aim root elsewhere.
-declare -g LOGIN_USER TARGET TEXT ENTRY
+declare -g STATE LOGIN_USER TARGET TEXT ENTRY
 
+# Once the file has this tool's entry, a copy would hold the admin's key.
+[[ -e $STATE/kubeconfig-entry ]] || back_up "$TARGET"
 [[ -z $ENTRY ]] || set_marker kubeconfig-entry "$ENTRY"
-back_up "$TARGET"
 # shellcheck disable=SC2016
 printf '%s' "$TEXT" | runuser -u "$LOGIN_USER" -- sh -ec '
   umask 077

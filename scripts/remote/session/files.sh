@@ -6,27 +6,24 @@ declare -ga FILE_PATHS FILE_TEXTS FILE_MODES FILE_SERVICES
 # Where the checksum of a file is kept, as this tool last wrote it.
 sum_file_of() { echo "$STATE/written/${1//\//-}"; }
 
-# Without a checksum only the most common edit can be told: a further runtime for containerd, such as a GPU's.
-was_edited() {
-  local sum_file
-  sum_file=$(sum_file_of "$1")
-  if [[ -s $sum_file ]]; then
-    [[ $(cksum <"$1") != "$(<"$sum_file")" ]]
-  else
-    [[ $1 == /etc/containerd/config.toml && $(grep -F .runtimes. "$1" | grep -cv runc) != 0 ]]
-  fi
-}
+# Whether the file is as this tool wrote it.
+is_as_written() { [[ -s $(sum_file_of "$1") && $(cksum <"$1") == "$(<"$(sum_file_of "$1")")" ]]; }
 
+# The tool's own files need no copy, and some of them hold passwords. The copy of containerd's configuration, if one was
+# made, is left in OLD_CONTAINERD_CONFIG.
 keep_old_file() {
-  local copy advice=''
-  if [[ -f $1 ]] && was_edited "$1"; then
+  local copy
+  if [[ ! -f $1 ]] || is_as_written "$1"; then
+    :
+  elif [[ $1 == /etc/containerd/config.toml ]]; then
+    OLD_CONTAINERD_CONFIG=$(backup_path "$1")
+    cp -pL "$1" "$OLD_CONTAINERD_CONFIG"
+    mkdir -p /etc/containerd/conf.d
+    warn "replaced $1, and kept its runtimes, registries and folders; the old file is now $OLD_CONTAINERD_CONFIG"
+  elif [[ -s $(sum_file_of "$1") ]]; then
     copy=$(backup_path "$1")
     cp -pL "$1" "$copy"
-    if [[ $1 == /etc/containerd/config.toml ]]; then
-      mkdir -p /etc/containerd/conf.d
-      advice="; settings in /etc/containerd/conf.d/*.toml are kept"
-    fi
-    warn "replaced $1, which had been edited; the edited file is now $copy$advice"
+    warn "replaced $1, which had been edited; the edited file is now $copy"
   else
     back_up "$1"
   fi

@@ -4,6 +4,9 @@ declare -g STATE TOKENS
 
 has() { command -v "$1" >/dev/null; }
 
+# A file's text, or nothing if it does not exist.
+text_of() { [[ ! -e $1 ]] || cat "$1"; }
+
 # within SECONDS PROGRAM ARGUMENT...: says when the time ran out, because the program then ends without a word.
 within() {
   local status=0
@@ -135,23 +138,6 @@ kubelet_started() {
   unit=$(systemctl show kubelet -p SubState -p ExecMainStartTimestamp 2>/dev/null) || return 0
   [[ $unit == *SubState=running* && $unit =~ Timestamp=([^$'\n']+) ]] || return 0
   date -d "${BASH_REMATCH[1]}" +%s
-}
-
-# The place, unique to this moment, where a copy of a path is kept.
-backup_path() {
-  local folder
-  printf -v folder '%s/backup/%(%Y%m%dT%H%M%S)T.%s' "$STATE" -1 "$RANDOM"
-  mkdir -p "$folder${1%/*}"
-  chmod 700 "$STATE/backup"
-  printf '%s\n' "$folder$1"
-}
-
-back_up() {
-  local copy
-  [[ -e $1 ]] || return 0
-  copy=$(backup_path "$1")
-  cp -pRL "$1" "$copy"
-  echo "kept the old $1 as $copy"
 }
 
 is_kubeadms_key() {

@@ -108,12 +108,21 @@ run_step() {
   frame end "$status"
 }
 
-# Makes the folder that scp, as the login user, copies into, and sweeps those of dead sessions.
-open_incoming() {
-  local folder
-  for folder in "$TRANSIT"/incoming.*; do
-    [[ -d /proc/${folder##*.} ]] || rm -rf "$folder"
+# Deletes what sessions left when they were killed or lost their power, such as a backup's snapshot and keys.
+# Each name holds its session's process id, which after a reboot may be another program's, or this new session's.
+sweep_dead_sessions() {
+  local path pid
+  local -a words
+  for path in "$TRANSIT"/incoming.* /run/k8s-cluster.watches.* /var/lib/etcd/k8s-cluster-snapshot.*; do
+    [[ -e $path ]] || continue
+    pid=${path%.part} pid=${pid##*.} words=()
+    [[ ! -e /proc/$pid ]] || mapfile -d '' -t words <"/proc/$pid/cmdline"
+    if [[ $pid == "$$" || ${words[*]} != 'bash -s' ]]; then rm -rf "$path"; fi
   done
+}
+
+# Makes the folder that scp, as the login user, copies into.
+open_incoming() {
   install -d -m 755 "$TRANSIT" && install -d -m 700 -o "$LOGIN_USER" "$INCOMING" && value folder "$INCOMING"
 }
 
@@ -150,3 +159,4 @@ end_session() {
   [[ ! -e $TRANSIT ]] || rmdir "$TRANSIT"
 } >/dev/null 2>&1
 trap end_session EXIT
+sweep_dead_sessions >/dev/null 2>&1

@@ -18,6 +18,7 @@ pub fn confirm(run: &Run, removals: &[Removal], verb: &str) -> Result<()> {
             report::note(Some(&leaver.host.label), &fate(removal, leaver));
             if leaver.node.is_some()
                 || leaver.leave_etcd.is_some()
+                || has_cluster_copies(leaver)
                 || leaver.state().is_some_and(|state| state != State::Fresh)
             {
                 named.push(describe(leaver));
@@ -167,9 +168,16 @@ fn fate_of_host(removal: &Removal, leaver: &Leaver) -> &'static str {
         }
         Some(State::Worker) => "a worker: its pods and their local data will be deleted",
         Some(State::Partial) => "half set up: what is there will be deleted",
+        Some(State::Fresh) if has_cluster_copies(leaver) => {
+            "not a node: the data and keys of earlier clusters in /var/lib/k8s-cluster/backup will be deleted"
+        }
         _ if leaver.node.is_some() => "wiped already: its Node will be deleted",
         Some(State::Fresh) | None => "not a node: there is nothing to wipe",
     }
+}
+
+fn has_cluster_copies(leaver: &Leaver) -> bool {
+    leaver.facts().is_some_and(|facts| facts.has_cluster_copies)
 }
 
 fn fate_of_node(leaver: &Leaver) -> &'static str {

@@ -60,13 +60,7 @@ impl Removal {
         let Some((place, facts)) = &leaver.machine else {
             return Ok(());
         };
-        wipe::wipe(run, &leaver.host, place, facts)?;
-        if self.operation == Operation::RemoveNode {
-            leaver
-                .host
-                .run_on(place, wipe::forget_cluster(&leaver.ca))?;
-        }
-        Ok(())
+        wipe::wipe(run, &leaver.host, place, facts)
     }
 
     /// Deletes the Node, and then the markers by which a repeated run would have found it.

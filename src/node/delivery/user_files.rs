@@ -1,15 +1,10 @@
 //! Putting the user's own files on a host.
 
 use crate::artifacts::hash_file;
-use crate::config::{Roles, Upload, files};
+use crate::config::Upload;
 use crate::failure::{Context, Result};
 use crate::node::{Facts, SurveyedHost};
 use crate::remote::{Results, Step, script};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-
-/// The old script copied this file to every worker.
-const ENVIRONMENT_FILE: &str = "~/k8s_env.sh";
 
 /// Each file with its SHA-256.
 pub struct Uploads(Vec<(Upload, String)>);
@@ -17,10 +12,10 @@ pub struct Uploads(Vec<(Upload, String)>);
 impl Uploads {
     pub fn read(wanted: &[Upload]) -> Result<Uploads> {
         let mut uploads = Vec::new();
-        for upload in wanted.iter().cloned().chain(environment_file()) {
+        for upload in wanted {
             let sum = hash_file(&upload.from)
                 .or_usage(format!("cannot read {}", upload.from.display()))?;
-            uploads.push((upload, sum));
+            uploads.push((upload.clone(), sum));
         }
         Ok(Uploads(uploads))
     }
@@ -30,8 +25,7 @@ impl Uploads {
         let SurveyedHost { host, machine, .. } = node;
         let mut own = Vec::new();
         for (upload, sum) in &self.0 {
-            let is_the_original = host.spec.address.is_none() && upload.to == ENVIRONMENT_FILE;
-            if upload.hosts.include(machine.is_master()) && !is_the_original {
+            if upload.hosts.include(machine.is_master()) {
                 own.push((for_host(upload, &machine.facts), sum));
             }
         }
@@ -49,20 +43,6 @@ impl Uploads {
         }
         Ok(())
     }
-}
-
-fn environment_file() -> Option<Upload> {
-    let from = files::resolve(Path::new(ENVIRONMENT_FILE), Path::new("."));
-    let found = std::fs::metadata(&from)
-        .ok()
-        .filter(|found| found.is_file())?;
-    Some(Upload {
-        from,
-        to: ENVIRONMENT_FILE.into(),
-        mode: found.permissions().mode() & 0o777,
-        owner: String::new(),
-        hosts: Roles::Workers,
-    })
 }
 
 /// The same file for this host: `~/` and an empty owner are the login user's.

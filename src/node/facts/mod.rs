@@ -35,6 +35,10 @@ pub struct Facts {
     pub has_docker: bool,
     /// /var/lib/etcd holds data that is neither this tool's nor kubeadm's.
     pub has_foreign_etcd_data: bool,
+    /// The host is no node, but this tool has worked on it before.
+    pub was_prepared: bool,
+    /// The host is no node, but has copies of an earlier cluster's keys or data.
+    pub has_cluster_copies: bool,
     /// Some of the cluster's Ceph volumes are mapped here.
     pub has_ceph_volumes: bool,
     /// The public certificate authorities, which minimal container images leave out.

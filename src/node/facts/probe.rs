@@ -100,6 +100,8 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
         has_systemd: found.has("systemd"),
         is_container: found.has("container"),
         has_foreign_etcd_data: found.has("foreign-etcd"),
+        was_prepared: found.has("prepared"),
+        has_cluster_copies: found.has("cluster-copies"),
         has_docker: found.has("docker"),
         has_ceph_volumes: found.has("ceph-volumes"),
         has_trust_store: !found.has("no-trust-store"),

@@ -1,11 +1,12 @@
 //! containerd's configuration, its unit and its proxy.
 
+use super::host_settings::HostSettings;
 use super::services::unit_word;
 use super::{programs, proxy, registries};
 use crate::artifacts::Component;
-use crate::config::{Version, pattern};
-use crate::node::Machine;
+use crate::config::Version;
 use crate::node::paths::{self, CRI_SOCKET, HEADER};
+use crate::node::{Facts, Machine};
 use crate::remote::{FileChange, Service};
 use crate::spec::ClusterSpec;
 
@@ -22,11 +23,12 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
         .and_then(|program| program.foreign_path.as_deref());
     let mut files = Vec::new();
 
+    let own = HostSettings::read(spec, facts);
     if let Some(mut file) = change(
         paths::CONTAINERD_CONFIG,
-        Some(config(spec, machine, version)),
+        Some(config(spec, machine, version, &own)),
     ) {
-        if !registries::logins(spec, facts).is_empty() {
+        if own.has_logins() || !registries::logins(spec, facts).is_empty() {
             file.mode = "600";
         }
         files.push(file);
@@ -43,7 +45,10 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
             ..file
         });
     }
-    files.extend(registries::files(spec, facts));
+    // They come first, since the new configuration no longer says what they hold.
+    let managed = registries::files(spec, facts);
+    files.splice(..0, own.registry_files(facts, &managed));
+    files.extend(managed);
 
     let has_crictl = programs::planned(spec, machine, Component::Crictl).is_some();
     if has_crictl && facts.file(paths::CRICTL).is_none() {
@@ -51,6 +56,18 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
         files.extend(facts.change(paths::CRICTL, Some(config), None));
     }
     files
+}
+
+/// Whether this tool has given containerd the password of a registry, a mirror or a proxy.
+pub fn has_passwords(facts: &Facts) -> bool {
+    let has = |path, text| {
+        facts
+            .file(path)
+            .is_some_and(|file| file.starts_with(HEADER) && file.contains(text))
+    };
+    has(paths::CONTAINERD_CONFIG, registries::LOGINS_HEADING)
+        || has(paths::CONTAINERD_PROXY, "@")
+        || has(paths::REGISTRY_MIRROR, "@")
 }
 
 fn proxy_drop_in(spec: &ClusterSpec, machine: &Machine) -> Option<String> {
@@ -68,14 +85,15 @@ fn proxy_drop_in(spec: &ClusterSpec, machine: &Machine) -> Option<String> {
 }
 
 /// config.toml, in the format of this version of containerd.
-fn config(spec: &ClusterSpec, machine: &Machine, version: Option<&Version>) -> String {
+fn config(
+    spec: &ClusterSpec,
+    machine: &Machine,
+    version: Option<&Version>,
+    own: &HostSettings,
+) -> String {
     let at_least = |major, minor| version.is_none_or(|version| version.at_least(major, minor));
     let pause = serde_json::Value::from(spec.image("pause", &spec.defaults.pause));
-    // Where the host keeps its images is not ours to move.
-    let root = machine
-        .facts
-        .in_file(paths::CONTAINERD_CONFIG, pattern!(r"(?m)^(root *= *.+)$"));
-    let root = root.map_or_else(String::new, |line| format!("{line}\n"));
+    let folders = own.folders();
     let (format, runtime, images) = if at_least(2, 0) {
         (
             3,
@@ -95,10 +113,11 @@ fn config(spec: &ClusterSpec, machine: &Machine, version: Option<&Version>) -> S
         r#"bin_dir = "/opt/cni/bin""#
     };
     let logins = registries::login_section(spec, &machine.facts, images);
+    let kept = own.tables(runtime, images);
     let restrict_oom = !machine.facts.can_lower_oom_scores;
     format!(
         r#"{HEADER}version = {format}
-{root}imports = ["/etc/containerd/conf.d/*.toml"]
+{folders}imports = ["/etc/containerd/conf.d/*.toml"]
 
 [plugins."{runtime}"]
   restrict_oom_score_adj = {restrict_oom}
@@ -115,7 +134,7 @@ fn config(spec: &ClusterSpec, machine: &Machine, version: Option<&Version>) -> S
   runtime_type = "io.containerd.runc.v2"
 
 [plugins."{runtime}".containerd.runtimes.runc.options]
-  SystemdCgroup = true{logins}"#
+  SystemdCgroup = true{kept}{logins}"#
     )
 }
 

@@ -3,6 +3,7 @@
 pub mod bridge;
 pub mod containerd;
 pub mod firewall;
+mod host_settings;
 pub mod kernel;
 pub mod kubelet;
 pub mod programs;

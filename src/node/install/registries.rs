@@ -7,8 +7,9 @@ use crate::remote::FileChange;
 use crate::spec::ClusterSpec;
 use std::collections::BTreeMap;
 
-const FOLDER: &str = "/etc/containerd/certs.d";
+pub const FOLDER: &str = "/etc/containerd/certs.d";
 const CA_FILE: &str = "k8s-cluster-ca.pem";
+pub const LOGINS_HEADING: &str = "\n# Registry logins";
 
 pub fn mirror(spec: &ClusterSpec) -> Option<&Url> {
     spec.settings.registry_mirror.as_ref()?.0.as_ref()
@@ -17,12 +18,7 @@ pub fn mirror(spec: &ClusterSpec) -> Option<&Url> {
 /// By server. They are in no record, so without a cluster file the host's own stay.
 pub fn logins(spec: &ClusterSpec, facts: &Facts) -> BTreeMap<String, String> {
     let Some(registries) = &spec.registries else {
-        let config = facts.file(paths::CONTAINERD_CONFIG).unwrap_or_default();
-        let entries = pattern!(r#"\.registry\.configs\."([^"]+)"\.auth\]\n  auth = "([^"]+)""#)
-            .captures_iter(config);
-        return entries
-            .map(|entry| (entry[1].into(), entry[2].into()))
-            .collect();
+        return stored_logins(facts);
     };
     registries
         .iter()
@@ -35,7 +31,17 @@ pub fn logins(spec: &ClusterSpec, facts: &Facts) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// The end of containerd's configuration, which `reset` cuts off at its first line.
+/// The logins that an earlier run gave the host, by server.
+pub fn stored_logins(facts: &Facts) -> BTreeMap<String, String> {
+    let config = facts.file(paths::CONTAINERD_CONFIG).unwrap_or_default();
+    let (_, section) = config.split_once(LOGINS_HEADING).unwrap_or_default();
+    pattern!(r#"\.registry\.configs\."([^"]+)"\.auth\]\n  auth = "([^"]+)""#)
+        .captures_iter(section)
+        .map(|entry| (entry[1].into(), entry[2].into()))
+        .collect()
+}
+
+/// The end of containerd's configuration, which `reset` finds by its heading.
 /// Only logins given there also serve the pause image, kubeadm's pulls and a mirror.
 pub fn login_section(spec: &ClusterSpec, facts: &Facts, plugin: &str) -> String {
     let table = |(server, login)| {
@@ -47,7 +53,7 @@ pub fn login_section(spec: &ClusterSpec, facts: &Facts, plugin: &str) -> String 
         .collect::<String>()
     {
         none if none.is_empty() => none,
-        tables => format!("\n# Registry logins{tables}"),
+        tables => format!("{LOGINS_HEADING}{tables}"),
     }
 }
 

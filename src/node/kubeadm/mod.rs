@@ -157,6 +157,7 @@ pub fn set_aside() -> Step {
 /// `applies` is for the master that goes first, and upgrades what belongs to the whole cluster.
 pub fn upgrade(spec: &ClusterSpec, applies: bool) -> Step {
     let step = Step::changes("run kubeadm upgrade", script!("maintain/upgrade"))
+        .using(script!("maintain/kubeadm-copies"))
         .text("VERSION", &spec.version);
     step.flag("APPLIES", applies)
         .flag("SKIPS_CGROUPS", spec.allows_cgroup_v1())
@@ -178,6 +179,7 @@ pub fn ask_for_ca(endpoint: &HostAddress) -> Step {
 /// `owes_hook` leaves a marker, so that the `after-reset` hook runs even if this run ends first.
 pub fn reset(owes_hook: bool) -> Step {
     with_wipe(Step::changes("wipe the node", script!("node/wipe/reset")))
+        .using(script!("node/wipe/secrets"))
         .flag("OWES_HOOK", owes_hook)
 }
 
@@ -189,7 +191,7 @@ pub fn unmap_volumes() -> Step {
     ))
 }
 
-/// Gives a step the function `wipe_node`, and the lists of what pod networks leave behind.
+/// Gives a step the functions of a wipe, and the lists of what pod networks leave behind.
 fn with_wipe(step: Step) -> Step {
     step.using(script!("node/wipe/wipe"))
         .list("NETWORK_LINKS", network::leftovers(|left| left.links))

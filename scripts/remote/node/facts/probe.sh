@@ -86,6 +86,10 @@ present systemd test -d /run/systemd/system
 present container test -e /run/systemd/container
 present docker has dockerd
 present foreign-etcd has_foreign_etcd_data
+if [[ $state == fresh ]]; then
+  present prepared test -d "$STATE"
+  present cluster-copies test -n "$(cluster_copies)"
+fi
 # A container sees the outer machine's devices.
 [[ -e /run/systemd/container ]] || present ceph-volumes grep -qs '^csi-vol-' /sys/bus/rbd/devices/*/name
 present no-trust-store lacks_trust_store

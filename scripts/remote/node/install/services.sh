@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Writes the units and configuration of containerd and the kubelet, and restarts only what changed.
 declare -g STATE MEMBER RESTART_KUBELET NEW_KUBELET_CONFIG
+declare -ga FILE_PATHS
 
 drop_in=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
 working=$STATE/working-kubelet.tar
@@ -42,6 +43,31 @@ roll_back() {
   fail "the kubelet keeps crashing with the new settings, and has its old ones again"
 }
 
+# containerd_settings ARGUMENT...: each setting that containerd prints, on a line with the name of its table.
+containerd_settings() {
+  containerd "$@" 2>/dev/null | awk '{ $1 = $1 } /^\[/ { table = $0 " "; next } / = / { print table $0 }'
+}
+
+# containerd itself knows its defaults and its older formats, so it is asked what the old file meant.
+# Only names are shown, since a value may be a password.
+name_lost_containerd_settings() {
+  local old kept lost path advice="put those that you need in a file in /etc/containerd/conf.d"
+  if ! old=$(containerd_settings --config "$1" config dump) ||
+    ! kept=$(containerd_settings config dump && containerd_settings config default); then
+    warn "containerd cannot say which other settings $1 had; $advice"
+    return
+  fi
+  # A registry's mirrors and TLS settings may have moved to a file of its own.
+  for path in "${FILE_PATHS[@]}"; do
+    [[ $path =~ /certs\.d/([^/]+)/hosts\.toml$ ]] || continue
+    path=${BASH_REMATCH[1]/#_default/[*]}
+    old=$(sed -E "/\.registry\.(mirrors\..?$path.?|configs\..?$path.?\.tls)\] /d" <<<"$old")
+  done
+  lost=$(awk -F ' = ' 'NR == FNR { kept[$0]; next }
+    !($0 in kept) && $1 !~ /^(version|imports)$/ { printf "%s%s", comma, $1; comma = ", " }' <(echo "$kept") <(echo "$old"))
+  [[ -z $lost ]] || warn "these settings of $1 are no longer in force: $lost; $advice"
+}
+
 # An interrupted run has kept them already.
 if [[ -n $MEMBER && ! -e $working && ! -e $STATE/restart-kubelet && -n $(kubelet_started) ]]; then
   tar -cPf "$working.part" --ignore-failed-read "$drop_in" /var/lib/kubelet/config.yaml
@@ -54,6 +80,7 @@ if [[ -n $NEW_KUBELET_CONFIG ]]; then
   kubeadm upgrade node phase kubelet-config || fail "cannot fetch the cluster's new kubelet configuration"
 fi
 write_files
+[[ -z ${OLD_CONTAINERD_CONFIG:-} ]] || name_lost_containerd_settings "$OLD_CONTAINERD_CONFIG"
 systemctl -q --no-reload enable containerd kubelet
 systemctl daemon-reload
 

@@ -74,4 +74,5 @@ if ! cmp -s "$manifest" "${copies[$manifest]}" && ! await_new_pod; then
 fi
 trap - EXIT
 sync "${changed[@]}"
+[[ -z $NEW_NAMES ]] || rm "${copies[$pki/apiserver.key]}"
 write_files

@@ -11,16 +11,15 @@ trap 'rm -rf "$private"' EXIT
 
 # Leaves the host as kubeadm wants it, and loses nothing that the user put there.
 clear_the_way() {
-  local file copy
+  local file copy folder
   mkdir -p "$STATE"
-  if [[ $(node_state) != fresh ]]; then
+  if [[ $(node_state) != fresh ]] || was_making_ca; then
     progress "clear what an earlier cluster or attempt left"
-    back_up /etc/kubernetes
     if [[ ! -e $STATE/own-files.tar && -s $STATE/own-files ]]; then
       (umask 077 && tar -cf "$STATE/own-files.part" -P --ignore-failed-read --null -T "$STATE/own-files")
       sync "$STATE/own-files.part" && mv "$STATE/own-files.part" "$STATE/own-files.tar"
     fi
-    wipe_node keep-etcd
+    set_node_aside
     progress "run kubeadm $1"
   else
     # A `kubeadm reset` by hand leaves these.
@@ -43,8 +42,20 @@ clear_the_way() {
     fi
   done
   # Such as a CA or static pods of the user's own, which must outlive a failed attempt.
-  find /etc/kubernetes/{pki,manifests} /var/lib/kubelet /etc/cni/net.d -xdev ! -type d -print0 \
-    >"$STATE/own-files" 2>/dev/null || true
+  for folder in /etc/kubernetes/{pki,manifests} /var/lib/kubelet /etc/cni/net.d; do
+    [[ ! -d $folder ]] || find "$folder/" -xdev ! -type d -print0
+  done >"$STATE/own-files"
+  sync "$STATE/own-files"
+}
+
+# The marker is empty until init has made the CA, which must not pass for one that the user supplied.
+was_making_ca() { [[ -e $STATE/initialising && ! -s $STATE/initialising ]]; }
+
+# Whether an init that has left its marker got far enough for its cluster to be used. Only the disk can say:
+# an API server that does not answer may just be starting. `own-files` is renamed once kubeadm has finished.
+has_made_a_cluster() {
+  [[ -s $STATE/initialising && ! -e $STATE/resetting && ! -e $STATE/joining ]] || return 1
+  [[ ! -e $STATE/own-files ]] || may_have_been_used ''
 }
 
 require_no_foreign_etcd() {

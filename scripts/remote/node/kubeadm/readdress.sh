@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Moves the only master to a new address. Every part of it can be repeated.
-declare -g STATE NEW CERTIFICATES_CONFIG
+declare -g STATE NEW CERTIFICATES_CONFIG cluster_copy
 declare -ga OLD
 
 etc=/etc/kubernetes
@@ -82,11 +82,10 @@ stop_control_plane
 if [[ -e $STATE/readdressing ]]; then
   copy=$(sed -n 2p "$STATE/readdressing")
 else
-  copy=$(backup_path /)
-  for path in "$etc" /var/lib/etcd/member "$drop_in" "$kubelet_flags"; do
-    [[ ! -e $path ]] || cp -pRL --parents "$path" "$copy" || fail "cannot keep a copy of $path; nothing was changed"
-  done
-  sync -f "$copy"
+  begin_cluster_copy
+  for path in /var/lib/etcd/member "$drop_in" "$kubelet_flags"; do add_to_cluster_copy "$path"; done
+  finish_cluster_copy
+  copy=$cluster_copy
 fi
 set_marker readdressing "${OLD[*]} $NEW"$'\n'"$copy"
 warn "the master's files and etcd's data, as they were before the move, are in $copy"

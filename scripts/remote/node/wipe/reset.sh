@@ -4,24 +4,22 @@ declare -g STATE OWES_HOOK
 
 [[ -z $OWES_HOOK ]] || set_marker after-reset
 stop_vip
-wipe_node
-# Not in wipe_node, which init and join also call, after the route has been added for them.
+begin_wipe
+# These need the CA and the admin's key, which the wipe erases.
+delete_own_cluster_copies
+delete_other_users_admin_key
+finish_wipe
+# Not in finish_wipe, which init and join also reach, after the route has been added for them.
 if [[ -e /etc/systemd/system/k8s-cluster-service-route.service ]]; then
   systemctl -q disable --now k8s-cluster-service-route
   rm -f /etc/systemd/system/k8s-cluster-service-route.service "$STATE/restart-k8s-cluster-service-route"
   systemctl daemon-reload
 fi
-if grep -qs '^# Registry logins' /etc/containerd/config.toml; then
-  set_marker restart-containerd
-  sed -i '/^# Registry logins/,$d' /etc/containerd/config.toml
-  rm -f "$STATE/written/-etc-containerd-config.toml"
-fi
-for file in "$STATE"/backup/*/etc/containerd/config.toml; do
-  [[ ! -e $file ]] || sed -i '/^# Registry logins/,$d' "$file"
-done
+delete_other_secrets
 for file in /etc/cni/net.d/*.k8s-cluster-off; do
   [[ ! -e $file ]] || mv "$file" "${file%.*}"
 done
-rm -rf "${STATE:?}"/{own-files*,restoring}
+rm -f "$STATE"/own-files*
 systemctl -q disable kubelet 2>/dev/null || true
+name_what_stays
 clear_marker unfinished-reset

@@ -5,9 +5,9 @@ systemctl stop kubelet
 for folder in /var/lib/kubelet/pods/*/{volumes,volumeDevices}/kubernetes.io~csi; do
   [[ -d $folder ]] || continue
   pod=${folder%/*/*}
-  for id in $(ctr -n k8s.io containers ls -q "labels.\"io.kubernetes.pod.uid\"==${pod##*/}"); do
-    ctr -n k8s.io tasks delete --force "$id" 2>/dev/null || true
-  done
+  containers=$(ctr -n k8s.io containers ls -q "labels.\"io.kubernetes.pod.uid\"==${pod##*/}") ||
+    fail "containerd does not say which containers use Ceph's volumes, so none was unmapped"
+  for id in $containers; do end_task "$id"; done
 done
 unmount_volumes
 

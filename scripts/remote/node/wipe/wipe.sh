@@ -1,9 +1,20 @@
 # shellcheck shell=bash
 # Takes a node back to a prepared host. Sent ahead of reset, init and join.
-declare -g STATE
+declare -g STATE new_copy
 # What any pod network may have left. Each network lists its own in src/network.
 declare -ga NETWORK_LINKS NETWORK_MOUNTS NETWORK_PATHS NETWORK_CHAINS ROUTE_PROTOCOLS
 declare -ga IP_SETS NFT_TABLES TC_PROGRAMS BPF_PINS
+
+# The whole names of what kube-proxy, the kubelet and the CNI plugins make. A user's names may start in the same way.
+KUBERNETES_CHAINS=(
+  'KUBE-(SERVICES|EXTERNAL-SERVICES|NODEPORTS|NODE-PORT|LOAD-BALANCER|POSTROUTING|FORWARD|MARK-(MASQ|DROP))'
+  'KUBE-((PROXY-|SOURCE-RANGES-)?FIREWALL|(PROXY|KUBELET)-CANARY|IPTABLES-HINT|IPVS-(OUT-)?FILTER)'
+  "KUBE-(SVC|SVL|SEP|EXT|FW|XLB)-$(printf '[A-Z2-7]%.0s' {1..16})"
+)
+CNI_CHAINS=('CNI-(FORWARD|HOSTPORT-(DNAT|SNAT|SETMARK|MASQ)|(DN-|SN-)?[0-9a-f]+)')
+KUBERNETES_IP_SETS='KUBE-(6-)?(LOOP-BACK|CLUSTER-IP|EXTERNAL-IP|LOAD-BALANCER|NODE-PORT|HEALTH-CHECK-NODE-PORT|IPVS-IPS)'
+# The kernel cuts a set's name off at 31 characters.
+KUBERNETES_IP_SETS+='(-(LOCAL|FW|SOURCE|IP|CIDR?|TCP|UDP|SCTP|HASH?))*'
 
 # Mount points strictly below a folder, deepest first.
 mounts_below() {
@@ -50,26 +61,54 @@ unmount_volumes() {
   refuse_mounts_below /var/lib/kubelet
 }
 
+# Ends a container's processes, if it has any.
+end_task() {
+  local tasks
+  if ctr -n k8s.io tasks delete --force "$1" 2>/dev/null; then return; fi
+  tasks=$(ctr -n k8s.io tasks ls -q)
+  ! grep -qxF "$1" <<<"$tasks" || fail "the container $1 does not end" "reboot the host, then run the same command again"
+}
+
+# A pod's sandbox names its network namespace, which tells it from those of other programs.
+remove_network_namespace() {
+  local about path
+  about=$(ctr -n k8s.io containers info --spec "$1")
+  [[ $about =~ \"path\":\ *\"(/var)?(/run/netns/cni-[0-9a-f-]+)\" ]] || return 0
+  path=${BASH_REMATCH[2]}
+  while mountpoint -q "$path"; do umount --lazy "$path"; done
+  rm -f "$path"
+}
+
 remove_containers() {
-  local id
-  has ctr && systemctl -q start containerd || return 0
+  local id left
+  has ctr || return 0
+  if ! systemctl -q start containerd; then
+    # Containers outlive containerd, and etcd's would go on writing.
+    ! grep -qszx k8s.io /proc/[0-9]*/cmdline || fail "containerd does not start, so the node's pods cannot be ended" \
+      "repair containerd or reboot the host, then run the same command again"
+    return 0
+  fi
   if has kubeadm; then within 60 kubeadm reset phase cleanup-node --cri-socket unix:///run/containerd/containerd.sock || true; fi
   # A pod whose network plugin needs the API server is left behind by kubeadm.
   left=$(ctr -n k8s.io containers ls -q)
   [[ -n $left ]] || return 0
   for id in $left; do
-    ctr -n k8s.io tasks delete --force "$id" 2>/dev/null || true
-    ctr -n k8s.io containers delete "$id" || true
-    ctr -n k8s.io sandboxes remove --force "$id" 2>/dev/null || true
+    end_task "$id"
+    remove_network_namespace "$id"
+    ctr -n k8s.io containers delete "$id" || true # its files may be gone already
+    ctr -n k8s.io sandboxes remove --force "$id" 2>/dev/null || true # most containers are no sandbox
   done
   systemctl restart containerd
+  left=$(ctr -n k8s.io containers ls -q)
+  [[ -z $left ]] || fail "containerd does not delete the container ${left%%$'\n'*}" \
+    "reboot the host, then run the same command again"
 }
 
 # Deletes the chains of Kubernetes and its networks, and the jumps to them. No other rule is rewritten.
 remove_packet_rules() {
   local tool ours
-  ours=$(any_of "${NETWORK_CHAINS[@]}" KUBE-)
-  has podman || has nerdctl || ours+='|CNI-'
+  ours=$(any_of "${NETWORK_CHAINS[@]}" "${KUBERNETES_CHAINS[@]/%/$}")
+  has podman || has nerdctl || ours+="|$(any_of "${CNI_CHAINS[@]}")\$"
   for tool in ip{,6}tables{,-nft,-legacy}; do
     has "$tool-save" || continue
     "$tool-save" 2>/dev/null | awk -v ours="^($ours)" '
@@ -106,7 +145,7 @@ remove_ip_sets() {
   local sets name
   sets=$(packet_tool ipset list -name 2>/dev/null) || return 0
   while read -r name; do
-    [[ $name =~ ^$(any_of "${IP_SETS[@]}" KUBE-) ]] || continue
+    [[ $name =~ ^$(any_of "${IP_SETS[@]}" "$KUBERNETES_IP_SETS\$") ]] || continue
     if packet_tool ipset destroy "$name" 2>/dev/null; then continue; fi
     # The kernel releases a set shortly after the last rule that used it has gone.
     sleep 1
@@ -229,31 +268,47 @@ keep_users_files() {
   rm "$list"
 }
 
-# wipe_node [keep-etcd]: with the argument, any etcd data is set aside instead of deleted.
-wipe_node() {
+# begin_wipe [keep]: the first half of a wipe, which may still refuse. It deletes nothing.
+begin_wipe() {
   local folder etcd=''
   for folder in /etc/kubernetes /var/lib/etcd/member /var/log/pods; do refuse_mounts_below "$folder"; done
-  systemctl stop kubelet 2>/dev/null || true
+  # A host may have no such unit.
+  systemctl stop kubelet 2>/dev/null || ! is_running kubelet || fail "cannot stop the kubelet; nothing was deleted"
   unmount_volumes
   if has_foreign_etcd_data; then etcd=foreign-etcd; fi
+  [[ -z ${1:-} ]] || begin_cluster_copy
   set_marker resetting "$etcd"
   keep_users_files
+}
+
+# finish_wipe [keep]
+finish_wipe() {
+  local folder
   remove_containers
-  if [[ -n $etcd ]]; then
+  if has_foreign_etcd_data; then
     warn "left /var/lib/etcd/member as it is, since kubeadm did not make it"
-  elif [[ -n ${1:-} && -e /var/lib/etcd/member ]]; then
-    mv /var/lib/etcd/member "$(backup_path /var/lib/etcd/member)"
-  else
+  elif [[ -z ${1:-} ]]; then
     # Only kubeadm's own folder: a distribution's etcd, or snapshots, may lie beside it.
     remove_path /var/lib/etcd/member
+  elif [[ -e /var/lib/etcd/member ]]; then
+    mkdir -p "$new_copy/var/lib/etcd"
+    # After a move between disks was cut short, either side may be the whole one.
+    mv -T --backup=numbered /var/lib/etcd/member "$new_copy/var/lib/etcd/member"
   fi
+  [[ -z ${1:-} ]] || finish_cluster_copy
   for folder in /var/lib/kubelet /var/log/pods /etc/kubernetes/{manifests,pki,tmp}; do
     empty_folder "$folder"
   done
   rm -f /etc/kubernetes/{admin,super-admin,kubelet,bootstrap-kubelet,controller-manager,scheduler}.conf
   remove_pod_network
   rm -rf "${STATE:?}"/{node-name,applied,after-join,joining,initialising,upgrading,rebooting,applying,staged,restart-k8s-cluster-routes} \
-    "${STATE:?}"/{unfinished-renew-certs,readdressing,former-addresses,new-address,working-kubelet.tar}
-  sync -f /etc/kubernetes 2>/dev/null || true
+    "${STATE:?}"/{unfinished-renew-certs,readdressing,former-addresses,new-address,initial-record,working-kubelet.tar*,own-files.found}
+  [[ ! -d /etc/kubernetes ]] || sync -f /etc/kubernetes
   clear_marker resetting
+}
+
+# A wipe that keeps a copy of /etc/kubernetes and etcd's data.
+set_node_aside() {
+  begin_wipe keep
+  finish_wipe keep
 }
