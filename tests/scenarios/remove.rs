@@ -28,13 +28,13 @@ mod core {
     }
 }
 
-/// A piece of each private key on the host.
+/// A piece of each private key on the host, and of those in its copies.
 fn keys_of(lab: &Lab, host: &str) -> Vec<String> {
     let pieces = lab.root(
         host,
         "shopt -s nullglob
-        for file in /etc/kubernetes/pki/{,etcd/}*.key /var/lib/kubelet/pki/*; do sed -n '/BEGIN.*PRIVATE KEY/{n;n;p}' $file; done
-        sed -n 's/.*client-key-data: //p' /etc/kubernetes/*.conf | cut -c 200-260",
+        for file in {,/var/lib/k8s-cluster/backup/*}/etc/kubernetes/pki/{,etcd/}*.key /var/lib/kubelet/pki/*; do sed -n '/BEGIN.*PRIVATE KEY/{n;n;p}' $file; done
+        sed -n 's/.*client-key-data: //p' {,/var/lib/k8s-cluster/backup/*}/etc/kubernetes/*.conf | cut -c 200-260",
     );
     pieces.lines().map(String::from).collect()
 }
@@ -68,7 +68,7 @@ fn a_search_after_reset_finds_no_secret_and_the_users_things_stay() {
     lab.sh("k8s-cluster up -f c.yaml --proxy http://me:planted-proxy@10.77.0.1:9")
         .ok()
         .says("no longer in force: oom_score;");
-    // It runs only if the host's runtime and mirror were kept.
+    // The pod needs the host's runtime, and the file that its mirror has moved to.
     lab.sh(r#"set -e; kubectl create secret generic planted --from-literal VALUE=planted-secret
         kubectl apply -f - <<<'{"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "own"}, "handler": "own"}'
         kubectl apply -f - <<<'{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "user"}, "spec": {"nodeName": "w1",
@@ -76,7 +76,6 @@ fn a_search_after_reset_finds_no_secret_and_the_users_things_stay() {
             "envFrom": [{"secretRef": {"name": "planted"}}], "command": ["sh", "-c", "echo $VALUE | tee /file; sleep 3600"]}]}}'
         kubectl wait --for condition=Ready pod/user --timeout 60s || { kubectl describe pod user; exit 1; }"#)
         .ok();
-    secrets.extend(keys_of(&lab, "m1"));
     lab.sh("k8s-cluster backup --master m1 -o b && k8s-cluster restore --master m1 --yes b")
         .ok();
     secrets.extend([keys_of(&lab, "m1"), keys_of(&lab, "w1")].concat());

@@ -39,10 +39,13 @@ await_api_server() {
 }
 
 printf '%s' "$CONFIG" >"$private/init.yaml"
+stored_record=''
 if has_made_a_cluster; then
   has_same_settings || fail "an earlier run has made a cluster here with other settings; nothing was changed" \
     "run again with the settings in $STATE/initial-record and $STATE/applied; $discard"
   await_api_server
+  # A cluster that has been in use may have added to its record.
+  stored_record=$(admin -n kube-system get configmap k8s-cluster --ignore-not-found -o name)
   if [[ ! -e $STATE/own-files ]] || admin -n kube-system get "${LAST_OBJECTS[@]}" >/dev/null; then
     echo "kubeadm init had already finished"
   else
@@ -67,8 +70,10 @@ else
   supervised_kubeadm init --config "$private/init.yaml" --skip-token-print
 fi
 admin_change -n kube-system delete secret --ignore-not-found --wait=false "bootstrap-token-$TOKEN_ID" &
-# The server validates it; kubectl would first have a new API server work out its whole schema.
-printf '%s' "$RECORD" | admin_change apply --server-side --validate=false -f - || fail "the cluster's record cannot be saved"
+if [[ -z $stored_record ]]; then
+  # The server validates it; kubectl would first have a new API server work out its whole schema.
+  printf '%s' "$RECORD" | admin_change apply --server-side --validate=false -f - || fail "the cluster's record cannot be saved"
+fi
 wait $! || fail "the token that kubeadm made cannot be deleted"
 clear_marker initialising
 clear_marker initial-record
