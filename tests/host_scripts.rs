@@ -17,6 +17,7 @@ mod init;
 mod join;
 mod library;
 mod node_state;
+mod peers;
 mod pod_network;
 mod pull;
 mod reset;

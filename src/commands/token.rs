@@ -8,6 +8,7 @@ use crate::fleet::{Listed, Run};
 use crate::kube::token::Token;
 use crate::node::facts::probe;
 use crate::report::Summary;
+use crate::setup::peers;
 use crate::spec::ClusterSpec;
 use argh::{ArgsInfo, FromArgs};
 use serde_json::json;
@@ -47,6 +48,8 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         // The master's clock judges the expiry.
         let expires = probe::now(&cluster.master)?.now() + args.ttl;
         let join_string = join_string(&cluster, &token, expires)?.to_string();
+        // The host that joins may have a firewall.
+        peers::allow_listing(&cluster.api)?;
         token.give(&cluster.api, expires)?;
 
         run.list(&[cluster.master], Listed::ForChange);

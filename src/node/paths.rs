@@ -9,9 +9,6 @@ pub const CRI_SOCKET: &str = "unix:///run/containerd/containerd.sock";
 pub const MODULES: &str = "/etc/modules-load.d/k8s-cluster.conf";
 /// Sorts after 99-sysctl.conf, which often turns forwarding off.
 pub const SYSCTLS: &str = "/etc/sysctl.d/99-zz-k8s-cluster.conf";
-pub const FIREWALL: &str = "/var/lib/k8s-cluster/firewall";
-pub const CEPH_FIREWALL: &str = "/var/lib/k8s-cluster/firewall-ceph";
-pub const LOAD_BALANCER_FIREWALL: &str = "/var/lib/k8s-cluster/firewall-load-balancer";
 pub const NETWORK_MANAGER: &str = "/etc/NetworkManager/conf.d/k8s-cluster.conf";
 pub const CONTAINERD_UNIT: &str = "/etc/systemd/system/containerd.service";
 pub const CONTAINERD_PROXY: &str =
@@ -25,6 +22,8 @@ pub const BRIDGE: &str = "/etc/cni/net.d/10-k8s-cluster.conflist";
 pub const ROUTES: &str = "/etc/k8s-cluster/routes";
 pub const ROUTES_SCRIPT: &str = "/etc/k8s-cluster/routes.sh";
 pub const ROUTES_UNIT: &str = "/etc/systemd/system/k8s-cluster-routes.service";
+pub const PEERS_SCRIPT: &str = "/etc/k8s-cluster/peers.sh";
+pub const PEERS_UNIT: &str = "/etc/systemd/system/k8s-cluster-peers.service";
 pub const SERVICE_ROUTE_UNIT: &str = "/etc/systemd/system/k8s-cluster-service-route.service";
 pub const KUBEADM_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 pub const CA_CERT: &str = "/etc/kubernetes/pki/ca.crt";
@@ -60,9 +59,9 @@ pub const KERNEL_SETTINGS: [&str; 3] = [
 
 #[rustfmt::skip]
 pub const PROBED: &[&str] = &[
-    MODULES, SYSCTLS, FIREWALL, NETWORK_MANAGER, CONTAINERD_UNIT, CONTAINERD_PROXY, CONTAINERD_CONFIG,
+    MODULES, SYSCTLS, NETWORK_MANAGER, CONTAINERD_UNIT, CONTAINERD_PROXY, CONTAINERD_CONFIG,
     REGISTRY_MIRROR, CRICTL, KUBELET_UNIT, KUBELET_DROP_IN, BRIDGE, ROUTES, ROUTES_SCRIPT, ROUTES_UNIT,
-    KUBEADM_FLAGS, CA_CERT, ADMIN, KEEPALIVED, CEPH_FIREWALL, MACHINE_ID, ENVIRONMENT, "/etc/os-release",
+    KUBEADM_FLAGS, CA_CERT, ADMIN, KEEPALIVED, MACHINE_ID, ENVIRONMENT, "/etc/os-release",
     "/proc/meminfo", "/proc/swaps", "/proc/filesystems", "/proc/1/status", "/proc/1/uid_map",
-    "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, LOAD_BALANCER_FIREWALL,
+    "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, PEERS_SCRIPT, PEERS_UNIT,
 ];

@@ -1,7 +1,7 @@
 //! Wiping Kubernetes from a host.
 
 use super::facts::{Facts, State};
-use super::install::containerd;
+use super::install::{containerd, peers};
 use super::machine::{Machine, SurveyedHost};
 use super::marker::Marker;
 use super::{hooks, kubeadm, unfinished, user_kubeconfig};
@@ -36,6 +36,9 @@ pub fn wipe(run: &Run, host: &Host, place: &Host, facts: &Facts) -> Result<()> {
         host.run_on(place, kubeadm::reset(after.is_some()))?;
     } else if facts.was_prepared {
         host.run_on(place, sweep(facts))?;
+    }
+    if let Some(step) = peers::remove(facts) {
+        host.run_on(place, step)?;
     }
     if let Some(after) = after
         && (is_set_up(facts) || facts.has_marker(Marker::AfterReset))

@@ -9,6 +9,8 @@ pub enum Service {
     Routes,
     /// Keeps a route to the service range, on a host that has no other.
     RangeRoute,
+    /// Tells the firewall and keepalived of the other nodes.
+    Peers,
 }
 
 impl Service {
@@ -19,6 +21,7 @@ impl Service {
             Service::Keepalived => "keepalived",
             Service::Routes => "k8s-cluster-routes",
             Service::RangeRoute => "k8s-cluster-service-route",
+            Service::Peers => "k8s-cluster-peers",
         }
     }
 }

@@ -7,7 +7,8 @@ use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::kube::kubeconfig::Credentials;
 use crate::kube::{Api, KUBE_PROXY};
-use crate::node::{Machine, SurveyedHost, hooks, kubeadm};
+use crate::node::install::peers;
+use crate::node::{Machine, SurveyedHost, hooks, kubeadm, paths};
 use crate::remote::Host;
 use crate::spec::ClusterSpec;
 use crate::{network, report};
@@ -51,6 +52,10 @@ pub fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<
         daemon_sets,
     );
 
+    let has_service = !machine.is_member() || machine.facts.file(paths::PEERS_UNIT).is_some();
+    if peers::is_needed(spec, machine) && has_service {
+        host.read_back(peers::await_list())?;
+    }
     bridge_routes::attach_bridge(&waits, spec, worker, false)?;
     if run.config.options.no_wait {
         return hooks::after_join(run, worker);

@@ -1,7 +1,7 @@
 //! The masters of a setup command: creating the cluster, joining further masters, and changing running ones.
 
-use super::join;
 use super::join_token::JoinToken;
+use super::{join, vip_switch};
 use crate::cluster::{Cluster, Master, master, quorum};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
@@ -87,7 +87,9 @@ pub fn update(
         ))?;
     }
     installer.install(master)?;
-    host.run_if(vip::keep(spec, machine))?;
+    if !vip_switch::is_due(survey) {
+        host.run_if(vip::keep(spec, machine))?;
+    }
     if reconfigure::restarts_etcd(spec, machine) {
         quorum::require_without(cluster, &machine.name)?;
     }

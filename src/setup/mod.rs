@@ -11,10 +11,12 @@ pub mod last_check;
 pub mod masters;
 mod network_pods;
 pub mod node_ready;
+pub mod peers;
 pub mod pod_network;
 pub mod readdress;
 pub mod record;
 mod steps;
 pub mod up;
+mod vip_switch;
 
 pub use steps::{Setup, how_to_use};

@@ -1,6 +1,6 @@
 //! Everything that happens to a node after kubeadm: its labels, its pod network, and the wait for Ready.
 
-use super::{bridge_routes, network_pods, readdress};
+use super::{bridge_routes, network_pods, peers, readdress};
 use crate::cluster::Cluster;
 use crate::config::Cni;
 use crate::failure::Result;
@@ -47,10 +47,11 @@ fn await_network(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Res
     Ok(())
 }
 
-/// Sets the node's labels and taints.
+/// Sets the node's labels and taints, and publishes its further addresses.
 pub fn set_labels(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
-    let steps = labels::steps(&survey.spec, machine);
+    let mut steps = labels::steps(&survey.spec, machine);
+    steps.extend(peers::publish_addresses(survey, machine));
     if !steps.is_empty() && machine.registered().is_none() {
         cluster.waits.registered(host, &machine.name)?;
     }

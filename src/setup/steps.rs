@@ -2,11 +2,11 @@
 
 use super::join_token::JoinToken;
 use super::pod_network::{self, Pending};
-use super::{bridge_routes, dns, join, last_check, masters, node_ready, record};
+use super::{bridge_routes, dns, join, last_check, masters, node_ready, peers, record, vip_switch};
 use crate::cluster::Cluster;
 use crate::config::Cni;
 use crate::failure::Result;
-use crate::fleet::{ALL_AT_ONCE, Run};
+use crate::fleet::{ALL_AT_ONCE, Run, Turns};
 use crate::node::install::Installer;
 use crate::node::{SurveyedHost, hooks, user_kubeconfig};
 use crate::report;
@@ -27,9 +27,11 @@ impl<'a> Setup<'a> {
     pub fn start(run: &'a Run, survey: &'a Survey) -> Result<Setup<'a>> {
         let mut network = None;
         if survey.sets_up_masters {
+            vip_switch::check(survey)?;
             network = pod_network::fetch_if_needed(run, survey)?;
         }
         let installer = Installer::start(run, &survey.spec, &survey.nodes)?
+            .with_peers(peers::known(survey))
             .with_network_images(pod_network::images(survey, network.as_ref()));
         Ok(Setup {
             run,
@@ -69,9 +71,12 @@ impl<'a> Setup<'a> {
         let lead = survey.lead();
         let mut cluster = run.on_master(lead, || {
             if !lead.machine.is_member() {
-                return masters::init(run, survey);
+                let cluster = masters::init(run, survey)?;
+                peers::prepare(&cluster, survey)?;
+                return Ok(cluster);
             }
             let cluster = masters::existing(run, survey)?;
+            peers::prepare(&cluster, survey)?;
             masters::adapt_kube_proxy(&cluster, survey)?;
             masters::update(&cluster, survey, &self.installer, lead)?;
             Ok(cluster)
@@ -87,6 +92,7 @@ impl<'a> Setup<'a> {
         let Setup { run, survey, .. } = *self;
         let lead = survey.lead();
         let cluster = run.on_master(lead, || masters::existing(run, survey))?;
+        run.on_master(lead, || peers::prepare(&cluster, survey))?;
         run.on_master(lead, || masters::adapt_kube_proxy(&cluster, survey))?;
         // A master that is listed among its workers loses its taint.
         run.on_host(lead, || node_ready::set_labels(&cluster, survey, lead))?;
@@ -124,16 +130,27 @@ impl<'a> Setup<'a> {
         Ok(())
     }
 
-    /// The other masters join one at a time. Running ones are brought up to date instead.
+    /// Running masters are brought up to date, and then the new ones join, all one at a time.
     pub fn join_other_masters(&self, cluster: &Cluster) -> Result<()> {
-        let others = &self.survey.masters()[1..];
-        self.run.in_turn(&[(others, 1)], |master| {
-            if master.machine.is_member() {
-                masters::update(cluster, self.survey, &self.installer, master)?;
-            } else {
-                masters::join(cluster, self.survey, &self.token, master)?;
-            }
-            self.copy_kubeconfig_on(cluster, master)
+        let Setup { run, survey, .. } = *self;
+        let others = survey.masters()[1..].iter();
+        let (running, new): (Vec<_>, Vec<_>) = others.partition(|other| other.machine.is_member());
+        // They share one series of turns, so that a failure stops the rest.
+        let turns = Turns::default();
+        run.each(&running, 1, |master| {
+            turns.take(&master.host.label, || {
+                masters::update(cluster, survey, &self.installer, master)?;
+                self.copy_kubeconfig_on(cluster, master)
+            })
+        })?;
+        vip_switch::switch(run, survey)?;
+        run.each(&new, 1, |master| {
+            turns.take(&master.host.label, || {
+                peers::expecting(cluster, survey, master, || {
+                    masters::join(cluster, survey, &self.token, master)
+                })?;
+                self.copy_kubeconfig_on(cluster, master)
+            })
         })?;
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::config::{Check, Config, HostSpec, Settings, VersionRequest};
 use crate::fleet::diagnosis;
 use crate::node::facts::addresses::{self, Candidate};
 use crate::node::facts::probe;
-use crate::node::install::{containerd, firewall, kernel, programs, proxy};
+use crate::node::install::{containerd, kernel, peers, programs, proxy};
 use crate::node::machine::Membership;
 use crate::node::{Facts, Machine, Role, paths};
 use crate::remote::{Results, Step};
@@ -239,8 +239,8 @@ fn an_arm_host_with_dnf_and_firewalld_gets_its_own_plan() {
         releases[0].file_name(),
         "containerd-static-2.0.14-linux-arm64.tar.gz"
     );
-    let firewall = text_of(firewall::node_ports(&spec, &rocky));
-    assert!(firewall.contains("6443/tcp 4789/udp and all traffic of 10.244.0.0/16"));
+    let firewall = text_of(peers::keep(&spec, &rocky, &[]));
+    assert!(firewall.contains("FIREWALL=firewalld"));
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod moves;
 mod named_addons;
 mod order;
 mod outputs;
+mod peers;
 mod pod_network;
 mod quorum;
 mod reboot;

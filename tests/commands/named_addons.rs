@@ -80,23 +80,11 @@ fn masters_that_are_also_workers_can_run_them() {
 #[test]
 fn the_load_balancer_concerns_nodes_that_its_run_does_not_name() {
     let world = World::built();
-    for name in ["w2", "w3"] {
-        world.host(name, |host| host.facts.insert("firewall", "ufw"));
-    }
     world
         .run("up --master m1 --addon load-balancer=192.0.2.22")
         .exits(3)
         .says("the node w2");
     world.run(&format!("up --master m1 {BALANCER}")).ok();
-    assert_eq!(
-        world.log().hosts_of("open ports for the load balancer"),
-        ["w2"]
-    );
-    world.run("setup-workers --master m1 w3").ok();
-    assert_eq!(
-        world.log().hosts_of("open ports for the load balancer"),
-        ["w3"]
-    );
     world.host("w4", |host| host.address = "192.0.2.205".into());
     world
         .run("setup-workers --master m1 w4")

@@ -189,8 +189,10 @@ fn token_and_join() {
     snapshot.run("token --master m1 --dry-run");
     let token = snapshot.run("token --master m1 --ttl 2h");
     world.write("join.txt", token.json()["token"].as_str().unwrap());
+    world.host("w3", |host| host.facts.insert("firewall", "ufw"));
     snapshot.run("join w3 --token-file join.txt");
     snapshot.run("join w3 --token-file join.txt");
+    snapshot.run("reset --master m1 w3 --yes");
     snapshot.assert_matches("join");
 }
 

@@ -21,6 +21,7 @@ mod checks;
 mod cluster_file;
 mod diagnosis;
 mod downloads;
+mod firewalls;
 mod guards;
 mod health;
 mod interruptions;

@@ -101,7 +101,8 @@ mod real_parts {
         lab.sh("kubectl top nodes; curl -sS -m 5 10.77.0.200")
             .ok()
             .says("404 page not found");
-        lab.root("w1", "ufw status | grep 7946/udp");
+        let from_m1 = format!("ufw status | grep -F {}", lab.address("m1"));
+        lab.root("w1", &from_m1);
     }
 
     #[test]

@@ -10,11 +10,34 @@ static THREE_MASTERS: LazyLock<Saved> = LazyLock::new(|| three_masters().save("m
 
 /// m1, m2 and m3 behind the VIP, and w1.
 fn three_masters() -> Lab {
-    let lab = Lab::up("m1 m2 m3 w1");
+    build(Lab::up("m1 m2 m3 w1"))
+}
+
+fn build(lab: Lab) -> Lab {
     lab.sh(&format!("k8s-cluster up {MASTERS} w1 --vip {VIP}"))
         .ok();
     lab.use_cluster("m2");
     lab
+}
+
+/// Starts someone else's keepalived, with the router id that the VIP gets and a lower priority.
+fn start_another_router(lab: &Lab) {
+    lab.install("router", "keepalived");
+    lab.root(
+        "router",
+        "printf '%s\n' 'vrrp_instance other {' 'interface eth0' 'virtual_router_id 250' 'priority 50' \
+            'virtual_ipaddress {' 10.77.0.251/32 '}' '}' >/etc/keepalived/keepalived.conf
+        systemctl restart keepalived",
+    );
+    lab.eventually("ssh router ip address | grep 10.77.0.251");
+}
+
+/// Waits until a master's keepalived has just these peers.
+fn await_peers(lab: &Lab, master: &str, peers: &[&str]) {
+    let peers = Vec::from_iter(peers.iter().map(|peer| lab.address(peer))).join(" ");
+    lab.eventually(&format!(
+        "[[ $(ssh {master} cat /etc/keepalived/k8s-cluster-peers | xargs) == '{peers}' ]]"
+    ));
 }
 
 /// Each member of etcd and its health, as in `m1=true m2=false`.
@@ -51,7 +74,10 @@ fn stop_the_first_master(lab: &Lab) {
 #[test]
 #[ignore = "needs the lab"]
 fn three_masters_outlive_one_and_guard_their_quorum() {
-    let lab = three_masters();
+    let lab = Lab::up("m1 m2 m3 w1 router");
+    start_another_router(&lab);
+    lab.enable_ufw("m2");
+    let lab = build(lab);
     lab.sh("kubectl config view")
         .says(&format!("https://{VIP}:6443"));
     lab.sh("kubectl -n kube-system get secrets -o name")
@@ -75,6 +101,16 @@ fn three_masters_outlive_one_and_guard_their_quorum() {
         .says("would lose its quorum");
     lab.sh("k8s-cluster remove-node --master m2 --yes m1").ok();
     assert_eq!(etcd(&lab, "--master m2"), "m2=true m3=true");
+    await_peers(&lab, "m2", &["m3"]);
+    lab.sh(&format!(
+        "for host in m2 m3; do ssh $host ip -o address; done | grep -c {VIP}"
+    ))
+    .prints("1");
+    let states = "journalctl -u keepalived -o cat | grep -o 'Entering [A-Z]*' | xargs";
+    assert_eq!(
+        lab.root("router", states),
+        "Entering BACKUP Entering MASTER"
+    );
 
     // With no etcd to ask, its database names the other master.
     lab.root(
@@ -106,6 +142,60 @@ fn several_masters_need_a_free_address() {
 
 mod faults {
     use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn multicast_masters_switch_and_then_follow_masters_that_come_and_go() {
+        let lab = Lab::up("m1 m2 m3");
+        lab.enable_ufw("m2");
+        lab.sh(&format!("k8s-cluster setup-master m1 m2 --vip {VIP}"))
+            .ok();
+        let holders = |hosts: &str| {
+            format!(
+                "[[ $(for host in {hosts}; do ssh $host ip -o address; done | grep -c {VIP}) == 1 ]]"
+            )
+        };
+        // As release 421f52f left them.
+        for host in ["m1", "m2"] {
+            lab.root(
+                host,
+                "systemctl -q disable --now k8s-cluster-peers keepalived; cd /etc/keepalived
+                sed -i '/unicast_peer/,/}/d; /^vrrp_script alone/,/^}/d; /unicast\\|alone_or_ready/d' keepalived.conf
+                rm k8s-cluster-peers /var/lib/k8s-cluster/written/*keepalived*",
+            );
+        }
+        for host in ["m1", "m2"] {
+            lab.root(host, "systemctl -q enable --now keepalived");
+            let note = format!("ip -o address | grep -q {VIP} && date +%s.%1N >>/run/held");
+            lab.daemon(
+                host,
+                "holding",
+                &format!("touch /run/held; while sleep 0.05; do {note}; done"),
+            );
+        }
+        lab.eventually(&holders("m1 m2"));
+        lab.sh("k8s-cluster setup-master m1 m2").ok();
+        lab.eventually(&holders("m1 m2"));
+        let shared = "comm -12 <(ssh m1 sort -u /run/held) <(ssh m2 sort -u /run/held) | wc -l";
+        let tenths: u32 = lab.sh(shared).ok().stdout.parse().unwrap();
+        assert!(
+            tenths < 10,
+            "both held the VIP for {tenths} tenths of a second"
+        );
+
+        lab.sh("k8s-cluster setup-master --master m1 m3").ok();
+        await_peers(&lab, "m2", &["m1", "m3"]);
+        assert_eq!(etcd(&lab, MASTERS), "m1=true m2=true m3=true");
+        lab.eventually(&holders("m1 m2 m3"));
+
+        // Removed while it was off, it hears from no peer when it comes back.
+        lab.control("stop m3");
+        lab.sh("k8s-cluster remove-node --master m1 --yes m3").ok();
+        await_peers(&lab, "m2", &["m1"]);
+        lab.control("start m3");
+        lab.eventually("ssh m3 sudo journalctl -b -u keepalived | grep -E 'alone_or_ready. (failed|timed_out)'");
+        lab.root("m3", &format!("sleep 5; [[ $(ip address) != *{VIP}* ]]"));
+    }
 
     #[test]
     #[ignore = "needs the lab"]

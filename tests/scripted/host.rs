@@ -237,7 +237,7 @@ impl Host {
         let folders = [
             "/etc/kubernetes/",
             "/etc/cni/",
-            "/etc/k8s-cluster/",
+            "/etc/k8s-cluster/routes",
             "/etc/systemd/system/k8s-cluster-routes",
         ];
         self.files

@@ -132,7 +132,18 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
             host.start_kubelet();
         }
         _ if step.is("load *") => load_images(host, step),
-        "open ports in firewalld" | "open ports for the load balancer" => {}
+        "open ports in ufw" | "open ports in firewalld" | "follow the other masters" => {
+            host.services.extend(["k8s-cluster-peers"]);
+            if !step.text("FIREWALL").is_empty() {
+                host.set_marker("firewall-fixed", "");
+            }
+        }
+        "close its ports" | "stop following the other nodes" => {
+            host.services.remove("k8s-cluster-peers");
+            host.clear_marker("firewall-fixed");
+            host.files.retain(|path, _| !path.contains("peers."));
+        }
+        "let the other nodes in" => {}
         "wipe the node" | "set its data aside" => {
             if step.has("OWES_HOOK") && step.flag("OWES_HOOK") {
                 host.set_marker("after-reset", "");

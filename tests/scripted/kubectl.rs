@@ -66,6 +66,7 @@ fn kind_of(word: &str) -> &'static str {
     match word.split('.').next().unwrap().trim_end_matches('s') {
         "cephblockpool" => "CephBlockPool",
         "cephcluster" => "CephCluster",
+        "clusterrolebinding" => "ClusterRoleBinding",
         "configmap" => "ConfigMap",
         "crd" => "CustomResourceDefinition",
         "daemonset" => "DaemonSet",
@@ -175,6 +176,11 @@ fn change(model: &mut Model, call: &Call, input: &str) {
             }
         }
         ["drain", node] => cluster.node(node)["spec"]["unschedulable"] = true.into(),
+        ["annotate", "node", node, removal] if removal.ends_with('-') => {
+            if let Some(all) = cluster.node(node)["metadata"]["annotations"].as_object_mut() {
+                all.remove(removal.trim_end_matches('-'));
+            }
+        }
         ["annotate", "node", node, annotation] => {
             let (key, value) = annotation.split_once('=').unwrap();
             cluster.node(node)["metadata"]["annotations"][key] = value.into();

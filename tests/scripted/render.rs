@@ -35,6 +35,8 @@ pub fn inputs(step: &Step) -> Vec<(String, String)> {
         }
         let content = if path.ends_with("/routes.sh") {
             "<routes.sh>"
+        } else if path.ends_with("/peers.sh") {
+            "<peers.sh>"
         } else {
             &step.list("FILE_TEXTS")[index]
         };

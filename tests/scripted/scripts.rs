@@ -15,13 +15,14 @@ const OF_THE_SESSION: [&str; 6] = [
     "WATCHES",
     "LOGIN_USER",
 ];
-/// Four open a session, and routes.sh is written to the host as a file.
-const OF_NO_STEP: [&str; 5] = [
+/// Four open a session, and the others are written to the host as files.
+const OF_NO_STEP: [&str; 6] = [
     "login.sh",
     "session.sh",
     "library.sh",
     "copies.sh",
     "routes.sh",
+    "follow-nodes.sh",
 ];
 
 /// The text of each script that a step may hold, by its file's name.

@@ -4,7 +4,7 @@ set +e
 
 keep() { value "$1" "$(within 15 "${@:2}" 2>&1)"; }
 
-keep services.txt systemctl status --no-pager --lines 0 containerd kubelet k8s-cluster-routes
+keep services.txt systemctl status --no-pager --lines 0 containerd kubelet k8s-cluster-{routes,peers}
 for unit in kubelet containerd; do keep "$unit.log" journalctl -q --no-pager -u "$unit" -n 1000; done
 keep kernel.log journalctl -q --no-pager -k -n 200
 keep disk.txt df -h /var/lib /var/lib/kubelet /var/lib/containerd

@@ -1,4 +1,4 @@
-//! The nodes that are to hold Ceph's data: found, checked, and given their ports.
+//! The nodes that are to hold Ceph's data: found, checked, and made known to each other.
 
 use super::manifests;
 use crate::cluster::{Cluster, node_hosts};
@@ -6,7 +6,7 @@ use crate::config::{Ceph, Check, Device, HostSpec};
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::{self, Listed, OnHost, QUICK_WORK};
 use crate::kube::{Api, NodeView, array, text};
-use crate::node::install::firewall;
+use crate::node::install::peers;
 use crate::node::{Facts, paths};
 use crate::process::interrupt;
 use crate::remote::{Results, Step};
@@ -33,7 +33,7 @@ struct Examined<'a> {
     disks: Results,
 }
 
-/// Refuses unless every named node and disk is fit for Ceph. Then it asks, and opens Ceph's ports.
+/// Refuses unless every named node and disk is fit for Ceph. Then it asks, and publishes their addresses.
 pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<StorageNodes> {
     let run = cluster.run;
     let existing = own_ceph_cluster(&cluster.api)?;
@@ -107,6 +107,13 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
             disks,
             claimed_here.as_deref(),
         ));
+        if facts.firewall.is_some() && facts.file(paths::PEERS_UNIT).is_none() {
+            let ports = manifests::PORTS.join(" ");
+            let warning = format!(
+                "its firewall does not follow the cluster's nodes; run `k8s-cluster up` for it, or if another tool set it up, let them reach {ports}"
+            );
+            report::warn(Some(label), &warning);
+        }
         if !node.ready {
             let message = format!("it is not Ready: {}", node.why_not_ready());
             findings.push(Finding::refusal(
@@ -129,14 +136,19 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
             labels.join(", ")
         ))?;
     }
-    let ports = manifests::PORTS.map(Into::into);
+    let has_firewalls = examined
+        .iter()
+        .any(|(_, node)| node.facts.firewall.is_some());
     run.each(
         &examined,
         QUICK_WORK,
         |(visit, Examined { node, facts, .. })| {
-            let open =
-                firewall::open_ports(spec, facts, node.address, &ports, paths::CEPH_FIREWALL);
-            visit.host().run_if(open)?;
+            if has_firewalls
+                && let Some(step) =
+                    peers::publish_addresses(spec, facts, &node.name, node.address, Some(node))
+            {
+                visit.host().run_on(&cluster.master, step)?;
+            }
             if let Some(step) = monitor_address(node, facts, wanted) {
                 visit.host().run_on(&cluster.master, step)?;
             }
@@ -144,7 +156,9 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         },
     )?;
     if run.any_has_failed(&hosts) {
-        return Err(Failure::failed("not every node has Ceph's ports open"));
+        return Err(Failure::failed(
+            "not every node's addresses could be published",
+        ));
     }
     let former_copies = existing.as_ref().map_or(0, manifests::copies_of);
     Ok(StorageNodes {

@@ -3,13 +3,11 @@
 use super::parts;
 use super::proof::{self, Proof};
 use crate::addons::package::{self, Package};
+use crate::cluster::Cluster;
 use crate::cluster::wait::workloads;
-use crate::cluster::{Cluster, node_hosts};
 use crate::config::AddressRange;
 use crate::failure::{Failure, Result};
-use crate::fleet::{self, QUICK_WORK};
 use crate::kube::{Api, Verdict, array, objects, text};
-use crate::node::install::firewall;
 use crate::report;
 use crate::spec::ClusterSpec;
 use crate::survey::Survey;
@@ -37,7 +35,6 @@ pub fn install(
     package: &Package,
     range: AddressRange,
 ) -> Result<()> {
-    open_ports_of_other_nodes(cluster, survey)?;
     package::install(cluster, survey, package)?;
     let pool = pool(range);
     // The webhook that judges a pool answers only some seconds after its pod is ready.
@@ -59,34 +56,6 @@ pub fn install(
         &Package::of_objects("the load balancer's range", pool),
     )?;
     prove(cluster, survey, range)
-}
-
-/// The hosts that this run names have had theirs opened by their installs.
-fn open_ports_of_other_nodes(cluster: &Cluster, survey: &Survey) -> Result<()> {
-    let mut others = Vec::from_iter(&cluster.state.nodes);
-    others.retain(|node| !survey.has_node(&node.name));
-    let opened = fleet::parallel_map(&others, QUICK_WORK, |node| {
-        let (host, facts) = node_hosts::reach(cluster, node);
-        let step = match facts {
-            Ok(facts) => firewall::load_balancer_ports(&survey.spec, &facts, node.address),
-            Err(failure) => {
-                let warning = format!(
-                    "{}; if it has a firewall, open TCP and UDP port 7946 there",
-                    failure.message
-                );
-                report::warn(Some(&node.name), &warning);
-                None
-            }
-        };
-        if step.is_some() {
-            cluster
-                .run
-                .list(std::slice::from_ref(&host), fleet::Listed::ForChange);
-            cluster.run.on_host(&host, || host.run_if(step).map(drop))?;
-        }
-        Ok(())
-    });
-    opened.into_iter().collect()
 }
 
 fn pool(range: AddressRange) -> Vec<Value> {

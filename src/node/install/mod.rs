@@ -6,6 +6,7 @@ pub mod firewall;
 mod host_settings;
 pub mod kernel;
 pub mod kubelet;
+pub mod peers;
 pub mod programs;
 pub mod proxy;
 pub mod registries;
@@ -33,6 +34,7 @@ pub struct Installer<'a> {
     downloads: Downloads,
     uploads: Uploads,
     network_images: NetworkImages,
+    peers: Vec<peers::Peer>,
     /// Members restart one at a time, since a setting that stops one node's services would stop them all.
     restarts: Turns,
 }
@@ -59,6 +61,7 @@ impl<'a> Installer<'a> {
             uploads: Uploads::read(&run.config.uploads)?,
             downloads: Downloads::for_nodes(spec, nodes),
             network_images: NetworkImages::default(),
+            peers: peers::known(spec, nodes, &[]),
             restarts: Turns::default(),
         })
     }
@@ -69,6 +72,11 @@ impl<'a> Installer<'a> {
             network_images,
             ..self
         }
+    }
+
+    /// Makes each install let in these nodes, where it would know only of the run's own hosts.
+    pub fn with_peers(self, peers: Vec<peers::Peer>) -> Installer<'a> {
+        Installer { peers, ..self }
     }
 
     /// Gives a host all that kubeadm needs. On a member, it changes only what differs from the settings.
@@ -128,12 +136,7 @@ impl<'a> Installer<'a> {
         let SurveyedHost { host, machine, .. } = node;
         let spec = self.spec;
         host.run_if(kernel::set_up(spec, machine))?;
-        host.run_if(firewall::node_ports(spec, machine))?;
-        host.run_if(firewall::load_balancer_ports(
-            spec,
-            &machine.facts,
-            Some(machine.address),
-        ))?;
+        host.run_if(peers::keep(spec, machine, &self.peers))?;
         host.run_if(service_route::keep(spec, machine))?;
         Ok(())
     }

@@ -1,46 +1,72 @@
 //! keepalived, which keeps the virtual address on a master whose API server is ready.
 
+use crate::node::facts::Address;
 use crate::node::paths::{self, HEADER};
-use crate::node::{Machine, Marker};
+use crate::node::{Facts, Machine, Marker};
 use crate::remote::{Service, Step, script};
 use crate::spec::ClusterSpec;
 use std::net::Ipv4Addr;
 
-/// The master's interface on the VIP's subnet.
-pub fn interface(machine: &Machine, vip: Ipv4Addr) -> Option<&str> {
-    let on_subnet = machine
-        .facts
-        .addresses
-        .iter()
-        .find(|own| own.network.contains(&vip) && own.network.addr() != vip);
-    on_subnet.map(|own| own.interface.as_str())
+/// The other masters' addresses, which the peers service keeps.
+const PEERS: &str = "/etc/keepalived/k8s-cluster-peers";
+
+/// The master's own address on the VIP's subnet.
+pub fn link(machine: &Machine, vip: Ipv4Addr) -> Option<&Address> {
+    let mut addresses = machine.facts.addresses.iter();
+    addresses.find(|own| own.network.contains(&vip) && own.network.addr() != vip)
+}
+
+/// Whether this tool has set up the host's keepalived.
+pub fn is_ours(facts: &Facts) -> bool {
+    let config = facts.file(paths::KEEPALIVED);
+    config.is_some_and(|text| text.starts_with(HEADER))
+}
+
+/// Whether the host has the multicast setup of release 421f52f, which does not hear masters that use unicast.
+pub fn uses_multicast(facts: &Facts) -> bool {
+    let config = facts.file(paths::KEEPALIVED).unwrap_or_default();
+    is_ours(facts) && !config.contains("unicast_peer")
 }
 
 /// All masters have one priority, so the address stays where it is until its holder fails.
-/// The check only adds to the priority: the first master needs the address before its API server exists.
+/// The first check only adds to the priority: the first master needs the address before its API server exists.
+/// The second bars one of several masters that is not ready for long. It may have been removed while it was away,
+/// and would then hear from no peer and take the address.
 pub fn keep(spec: &ClusterSpec, machine: &Machine) -> Option<Step> {
     let facts = &machine.facts;
     let vip = spec.settings.vip?;
     let port = spec.api_port();
-    let interface = interface(machine, vip)?;
+    let link = link(machine, vip)?;
+    let interface = &link.interface;
+    let source = link.network.addr();
+    let curl = "/usr/bin/curl --silent --fail --insecure --output /dev/null";
+    let ready = format!("https://127.0.0.1:{port}/readyz");
     let router = vip.octets()[3].max(1);
     let mut header = HEADER.to_owned();
     if facts.is_selinux_enforcing {
-        header += "# The check below needs the SELinux boolean keepalived_connect_any.\n";
+        header += "# The checks below need the SELinux boolean keepalived_connect_any.\n";
     }
     let config = format!(
         r#"{header}global_defs {{
   enable_script_security
   script_user nobody
+  vrrp_check_unicast_src
 }}
 
 vrrp_script api_server {{
-  script "/usr/bin/curl --silent --fail --insecure --max-time 2 --output /dev/null https://127.0.0.1:{port}/readyz"
+  script "{curl} --max-time 2 {ready}"
   interval 1
   timeout 3
   fall 2
   weight 50
   init_fail
+}}
+
+vrrp_script alone_or_ready {{
+  script "/bin/sh -c 'if test -s {PEERS}; then {curl} --max-time 5 {ready}; fi'"
+  interval 2
+  timeout 6
+  fall 10
 }}
 
 vrrp_instance kubernetes {{
@@ -49,11 +75,18 @@ vrrp_instance kubernetes {{
   virtual_router_id {router}
   priority 100
   advert_int 1
+  unicast_src_ip {source}
+  # With no peer at all, keepalived would use multicast. What the holder sends to the VIP never leaves it.
+  unicast_peer {{
+    {vip}
+    include {PEERS}
+  }}
   virtual_ipaddress {{
     {vip}/32
   }}
   track_script {{
     api_server
+    alone_or_ready
   }}
 }}"#
     );

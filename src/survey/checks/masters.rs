@@ -46,7 +46,7 @@ pub fn virtual_address(scope: &Scope, findings: &mut Findings) {
     let Some(address) = scope.spec.settings.vip else {
         return;
     };
-    if vip::interface(machine, address).is_none() {
+    if vip::link(machine, address).is_none() {
         findings.refuse(
             Check::Endpoint,
             format!("the VIP {address} is not a spare address on any of its subnets"),

@@ -134,7 +134,7 @@ flags=("$STATE"/*)
 value flags "${flags[*]##*/}"
 # These cost a third of the probe, and a fresh host has nothing to show.
 if [[ $state != fresh ]] || has containerd || has kubelet || has keepalived; then
-  result units systemctl show containerd kubelet keepalived k8s-cluster-{routes,service-route} \
+  result units systemctl show containerd kubelet keepalived k8s-cluster-{routes,service-route,peers} \
     -p Id -p SubState -p UnitFileState -p ExecStart
   value kubelet-started "$(kubelet_started)"
 fi

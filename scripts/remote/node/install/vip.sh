@@ -19,7 +19,6 @@ clear_marker restart-keepalived
 
 deadline=$((SECONDS + 20))
 while [[ -n $MUST_HOLD && -z $(ip -o address show to "$VIP") ]]; do
-  ((SECONDS < deadline)) || give_up "keepalived did not take the address $VIP" \
-    "another VRRP router with the same last number may be on this network; choose another --vip"
+  ((SECONDS < deadline)) || give_up "keepalived did not take the address $VIP" "see: journalctl -u keepalived"
   sleep 0.2
 done

@@ -1,0 +1,216 @@
+//! The peers service, which keeps a host's firewall and its keepalived told of the other nodes.
+//!
+//! It follows the Nodes by itself, so a join, a move or a removal needs no visit to the other hosts.
+
+use super::{firewall, vip};
+use crate::kube::{Api, NodeView, text};
+use crate::node::paths::{self, HEADER};
+use crate::node::{Facts, Machine, Marker, SurveyedHost};
+use crate::remote::{Service, Step, script};
+use crate::spec::ClusterSpec;
+use std::net::Ipv4Addr;
+
+const SERVICE: Service = Service::Peers;
+
+/// The annotation with a Node's further addresses, from which its packets may come too, as on a storage network.
+const OTHER_ADDRESSES: &str = "k8s-cluster/other-addresses";
+/// The annotation, on a master's Node, with the addresses of a master that needs etcd before it has a Node.
+pub const JOINING_MASTER: &str = "k8s-cluster/joining-master";
+
+/// A node as the run knows it. The service starts from these, and keeps them until it has listed the Nodes.
+pub struct Peer {
+    name: String,
+    is_master: bool,
+    is_member: bool,
+    /// Separated by commas.
+    addresses: String,
+}
+
+/// The run's own hosts, and the cluster's other nodes.
+pub fn known(spec: &ClusterSpec, hosts: &[SurveyedHost], nodes: &[NodeView]) -> Vec<Peer> {
+    let mut peers = Vec::new();
+    for SurveyedHost { machine, .. } in hosts {
+        peers.push(Peer {
+            name: machine.name.to_string(),
+            is_master: machine.is_master(),
+            is_member: machine.is_member(),
+            addresses: addresses(spec, machine),
+        });
+    }
+    for node in nodes {
+        if let Some(address) = node.address
+            && !peers.iter().any(|peer| peer.name == node.name)
+        {
+            peers.push(Peer {
+                name: node.name.clone(),
+                is_master: node.master,
+                is_member: true,
+                addresses: joined(address, &text(&node.annotations[OTHER_ADDRESSES])),
+            });
+        }
+    }
+    peers
+}
+
+pub fn is_needed(spec: &ClusterSpec, machine: &Machine) -> bool {
+    let has_vip = machine.is_master() && spec.settings.vip.is_some();
+    (machine.facts.firewall.is_some() || has_vip) && !machine.is_managed_elsewhere()
+}
+
+/// Opens the firewall and starts the service. `None` if the host needs neither, or has both.
+pub fn keep(spec: &ClusterSpec, machine: &Machine, known: &[Peer]) -> Option<Step> {
+    if !is_needed(spec, machine) {
+        return None;
+    }
+    let facts = &machine.facts;
+    let firewall = facts.firewall.map_or("", |firewall| firewall.name());
+    let ports = firewall::public_ports(spec, machine);
+    let interface = machine.link().map_or("", |link| &link.interface);
+    let vrrp_source = match spec.settings.vip.and_then(|vip| vip::link(machine, vip)) {
+        Some(link) if machine.is_master() => link.network.to_string(),
+        _ => String::new(),
+    };
+    // The comment makes the unit differ, and so this step run, when the fixed rules must change.
+    let unit = format!(
+        "{HEADER}# A firewall is also opened for {pods}, and on {interface} for {ports}.
+[Unit]
+Description=Tells the firewall and keepalived of Kubernetes' other nodes
+After=firewalld.service ufw.service
+StartLimitIntervalSec=0
+
+[Service]
+Environment=NODE_NAME={name} FIREWALL={firewall} VRRP_SOURCE={vrrp_source} STATE=/var/lib/k8s-cluster
+ExecStart=/bin/bash {script}
+RuntimeDirectory=k8s-cluster-peers
+KillMode=mixed
+Restart=always
+RestartSec=5
+
+[Install]
+WantedBy=multi-user.target",
+        pods = spec.pod_cidr,
+        ports = ports.join(" "),
+        name = machine.name,
+        script = paths::PEERS_SCRIPT,
+    );
+    let program = [
+        HEADER,
+        script!("node/install/firewall"),
+        script!("node/install/peers"),
+        script!("node/install/follow-nodes"),
+    ];
+    let files = [
+        facts.change(paths::PEERS_UNIT, Some(unit), Some(SERVICE)),
+        facts.change(paths::PEERS_SCRIPT, Some(program.concat()), Some(SERVICE)),
+    ];
+    let files = Vec::from_iter(files.into_iter().flatten());
+    let state = facts.unit(SERVICE);
+    let is_in_force =
+        state.is_enabled && state.is_running && !facts.has_marker(Marker::Restart(SERVICE));
+    if files.is_empty() && is_in_force && machine.is_member() {
+        return None;
+    }
+
+    // A host that is about to join will find the run's masters there before it. The first master finds nobody.
+    let is_joining = !machine.is_member() && !machine.is_lead();
+    let mut others = Vec::from_iter(known);
+    others.retain(|peer| peer.name != *machine.name);
+    others.retain(|peer| peer.is_member || (peer.is_master && is_joining));
+    let nodes = Vec::from_iter(others.iter().map(|peer| peer.addresses.as_str()));
+    others.retain(|peer| peer.is_master && (machine.is_member() || is_joining));
+    let masters = Vec::from_iter(others.iter().map(|peer| peer.addresses.as_str()));
+
+    let name = match facts.firewall {
+        Some(_) => format!("open ports in {firewall}"),
+        None => "follow the other masters".to_owned(),
+    };
+    let step = with_rules(
+        Step::changes(name, script!("node/install/start-peers")),
+        facts,
+    );
+    Some(
+        step.using(script!("node/install/peers"))
+            .text("FIREWALL", firewall)
+            .text("VRRP_SOURCE", vrrp_source)
+            .text("INTERFACE", interface)
+            .text("POD_CIDR", spec.pod_cidr)
+            .list("PORTS", ports)
+            .text("NODES", nodes.join(","))
+            .text("MASTERS", masters.join(","))
+            .files(files),
+    )
+}
+
+/// Removes the service and our firewall rules. `None` if the host has neither.
+pub fn remove(facts: &Facts) -> Option<Step> {
+    let name = if firewall::has_our_rules(facts) {
+        "close its ports"
+    } else if facts.file(paths::PEERS_UNIT).is_some() {
+        "stop following the other nodes"
+    } else {
+        return None;
+    };
+    let step = Step::changes(name, script!("node/install/remove-peers"));
+    Some(with_rules(step, facts))
+}
+
+/// ufw takes a good part of a second for each node.
+fn with_rules(step: Step, facts: &Facts) -> Step {
+    step.using(script!("node/install/firewall"))
+        .using(script!("node/install/fixed-rules"))
+        .flag("HAS_VIP", vip::is_ours(facts))
+        .within(900)
+}
+
+/// For a host that has joined by token, whose service had no nodes to start from.
+pub fn await_list() -> Step {
+    Step::reads(
+        "let the other nodes in",
+        script!("node/install/await-peers"),
+    )
+    .within(300)
+}
+
+/// All of a host's addresses, separated by commas.
+pub fn addresses(spec: &ClusterSpec, machine: &Machine) -> String {
+    let others = other_addresses(spec, &machine.facts, Some(machine.address));
+    joined(machine.address, &others)
+}
+
+fn joined(main: Ipv4Addr, others: &str) -> String {
+    format!("{main},{others}").trim_end_matches(',').to_owned()
+}
+
+fn other_addresses(spec: &ClusterSpec, facts: &Facts, main: Option<Ipv4Addr>) -> String {
+    let all = facts.addresses.iter().map(|own| own.network.addr());
+    let others = all.filter(|own| Some(*own) != main && Some(*own) != spec.settings.vip);
+    Vec::from_iter(others.map(|own| own.to_string())).join(",")
+}
+
+/// Gives a Node its host's further addresses, unless it has them. `node` is `None` for one that is new.
+pub fn publish_addresses(
+    spec: &ClusterSpec,
+    facts: &Facts,
+    name: &str,
+    address: Option<Ipv4Addr>,
+    node: Option<&NodeView>,
+) -> Option<Step> {
+    let others = other_addresses(spec, facts, address);
+    let published = node.map(|node| text(&node.annotations[OTHER_ADDRESSES]));
+    if published.unwrap_or_default() == others {
+        return None;
+    }
+    let step = annotate(name, OTHER_ADDRESSES, &others);
+    Some(step.named("tell the other nodes its addresses"))
+}
+
+/// An empty value removes the annotation.
+pub fn annotate(node: &str, key: &str, value: &str) -> Step {
+    let change = if value.is_empty() {
+        format!("{key}-")
+    } else {
+        format!("{key}={value}")
+    };
+    let arguments = ["annotate", "node", node, "--overwrite", &change];
+    Api::change_step("annotate its Node", &arguments, "")
+}
