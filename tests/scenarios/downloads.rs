@@ -80,10 +80,10 @@ fn on_a_thin_link_the_master_downloads_and_passes_on() {
         "echo 'echo welcome' >~root/.bashrc; iptables -I INPUT -s w3 -p tcp --dport 30000:32767 -j DROP",
     );
     // While the relay listens, it is asked with a key that m1's own sshd accepts.
-    let stranger = r#"until port=$(ssh m1 ss -Hltne | grep -oP ':\K\d+(?= .*uid:65530 )')
+    let stranger = r#"until port=$(ssh m1 ss -Hltne 2>/dev/null | grep -oP ':\K\d+(?= .*uid:65530 )')
         do kill -0 $!; sleep 0.2; done
         for user in relay ubuntu; do
-            ssh -p $port -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null $user@m1 true 2>&1
+            ssh -p $port -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null $user@m1 true 2>&1 || true
         done | grep -c 'Permission denied (publickey)'"#;
     lab.sh(&format!(
         "rm -rf ~/.cache/k8s-cluster; k8s-cluster setup-workers --master m1 w2 w3 -v >&2 &
