@@ -12,6 +12,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
+const ANNOTATION: &str = "k8s-cluster/machine";
 /// A kubelet puts its Node's status right every ten seconds.
 const STATUS_PERIOD: Duration = Duration::from_secs(12);
 /// A Node that is this much younger than the host's join was made anew, perhaps by another machine.
@@ -58,11 +59,8 @@ pub fn of(
     node: &NodeView,
     claim: &Claim,
 ) -> Result<Identity> {
-    let entry = cluster
-        .record
-        .as_ref()
-        .and_then(|record| record.nodes.get(&node.name));
-    let recorded = entry.and_then(|entry| entry.machine.as_ref());
+    let recorded = recorded_machine(cluster, node);
+    let recorded = recorded.as_ref();
     let known = recorded.unwrap_or(&node.machine);
     let look = |address| occupant(master, &node.name, address, node.kubelet_port);
     let identity = judge(&node.name, known, recorded.is_some(), claim, look)?;
@@ -77,7 +75,46 @@ pub fn of(
             node.name
         )));
     }
+    // Someone may have joined another machine under this name, with kubeadm alone.
+    if identity == Identity::Same
+        && claim.is_leaving
+        && let Some(address) = node
+            .address
+            .filter(|address| !claim.facts.answers_at(*address))
+        && node.address != known.address
+        && occupant(master, &node.name, address, node.kubelet_port)? == Occupant::Node
+    {
+        return Ok(Identity::Unknown(format!(
+            "reports as the node {}, and so does {}",
+            node.name, node.machine
+        )));
+    }
     Ok(identity)
+}
+
+/// The machine that was last known to be this node: by the cluster's record, or by the note of a `join`.
+/// An entry from before the Node was made may be about its predecessor.
+pub fn recorded_machine(cluster: &ClusterState, node: &NodeView) -> Option<Fingerprint> {
+    let entry = cluster
+        .record
+        .as_ref()
+        .and_then(|record| record.nodes.get(&node.name));
+    let in_record = entry.and_then(|entry| entry.machine.clone());
+    let in_record = in_record.filter(|machine| machine.since() >= node.machine.since());
+    let noted = node.annotations[ANNOTATION]
+        .as_str()
+        .and_then(|json| serde_json::from_str(json).ok());
+    noted
+        .into_iter()
+        .chain(in_record)
+        .max_by_key(Fingerprint::since)
+}
+
+/// The step by which a node that has joined by token says which machine it is. It cannot write the cluster's record.
+pub fn note_on_own_node(name: &str, machine: &Fingerprint) -> Step {
+    let annotation = format!("{ANNOTATION}={}", serde_json::json!(machine));
+    let arguments = ["annotate", "node", name, "--overwrite", &annotation];
+    Api::change_step("note which machine it is", &arguments, "").text("IDENTITY", "kubelet")
 }
 
 /// `asker` must have admin credentials, and needs no API server.
@@ -224,12 +261,10 @@ impl Identity {
     /// For a host that is not the node's machine, or may not be: why, and what to do.
     /// `host` is the host as the user names it.
     pub fn refusal(&self, host: &str, node: &NodeView) -> Option<Failure> {
-        // Its name may lead to this very host.
-        let node = node
-            .address
-            .map_or(node.name.clone(), |address| address.to_string());
-        let gone =
-            format!("if the node is gone for good, delete it with: k8s-cluster remove-node {node}");
+        let node = &node.name;
+        let gone = format!(
+            "if the node is gone for good, delete it with: k8s-cluster remove-node node/{node}"
+        );
         let (seen, fix) = match self {
             Identity::Same | Identity::Wiped => return None,
             Identity::Copy(seen) => (

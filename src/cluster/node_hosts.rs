@@ -82,16 +82,28 @@ fn probe_as(cluster: &Cluster, host: &Host, node: &NodeView) -> Result<Facts> {
             node.name
         )));
     }
+    require_machine(cluster, host, &facts, node)?;
+    Ok(facts)
+}
+
+/// Refuses a host that has this node's name, and is not its machine.
+pub fn require_machine(
+    cluster: &Cluster,
+    host: &Host,
+    facts: &Facts,
+    node: &NodeView,
+) -> Result<()> {
+    let is_member = facts.is_node() && facts.cluster.is_same(&cluster.id);
     let claim = Claim {
-        facts: &facts,
-        is_member: true,
+        facts,
+        is_member,
         is_leaving: false,
     };
     let identity = identity::of(&cluster.master, &cluster.state, node, &claim)?;
-    if let Some(refusal) = identity.refusal(&host.spec.as_argument(), node) {
-        return Err(refusal);
+    match identity.refusal(&host.spec.as_argument(), node) {
+        Some(refusal) => Err(refusal),
+        None => Ok(()),
     }
-    Ok(facts)
 }
 
 /// In order: the host that the user or the file describes for it; the recorded ssh target, which may be another

@@ -1,13 +1,19 @@
 //! The guards of etcd's quorum: whether a master may be restarted, or leave for good.
 
 use super::connect::Cluster;
+use super::wait;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
+use crate::kube::Verdict;
 use crate::kube::etcd::{Member, Members};
 use crate::node::Facts;
 use crate::remote::{Host, Step, script};
 use crate::report;
 use std::net::Ipv4Addr;
+use std::time::Duration;
+
+/// How long a member that an interrupted run has restarted may take to answer again.
+const RESTART_TIME: Duration = Duration::from_secs(60);
 
 impl Members {
     /// The voting members that are down, leaving aside the one of this name.
@@ -69,7 +75,16 @@ impl Members {
 
 /// etcd's members, for a guard. It fails unless the master can really say.
 pub fn members(cluster: &Cluster, master: &Host) -> Result<Members> {
-    let members = Members::read(master)?;
+    let members = wait::poll(
+        RESTART_TIME.min(cluster.timeout()),
+        Duration::from_secs(1),
+        || match Members::read(master) {
+            Err(failure) if failure.step.is_some() && !failure.is_interruption() => {
+                Ok(Verdict::NotYet(failure.to_string()))
+            }
+            answer => answer.map(Verdict::Done),
+        },
+    )?;
     if members.0.is_empty() && cluster.state.has_own_etcd() {
         let message = format!(
             "{} has no manifest for etcd, and cannot say whether etcd has its quorum",

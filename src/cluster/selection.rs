@@ -43,10 +43,15 @@ fn node_name(cluster: &Cluster, host: &HostSpec) -> Result<String> {
     }
     let connection = cluster.run.doubtful_host(host.clone());
     let (name, facts) = node_hosts::identify(&connection, &cluster.state);
-    let is_foreign = facts.is_some_and(|facts| !facts.cluster.is_same(&cluster.id));
+    let is_foreign = facts
+        .as_ref()
+        .is_some_and(|facts| !facts.cluster.is_same(&cluster.id));
     if is_foreign || cluster.state.node(&name).is_none() {
         let message = format!("{} is not a node of this cluster", host.label());
         return Err(Failure::refused(message).hint(list_nodes(cluster)));
+    }
+    if let (Some(facts), Some(node)) = (&facts, cluster.state.node(&name)) {
+        node_hosts::require_machine(cluster, &connection, facts, node)?;
     }
     Ok(name)
 }

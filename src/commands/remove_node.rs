@@ -3,7 +3,8 @@
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::Cluster;
 use crate::config::resolve::Takes;
-use crate::failure::{Failure, Result};
+use crate::config::{HostSpec, NodeName};
+use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run, Turns};
 use crate::maintain::removal;
 use crate::report::Summary;
@@ -17,16 +18,27 @@ use argh::{ArgsInfo, FromArgs};
     example = "{command_name} --master m1 w3"
 )]
 pub struct Args {
-    /// the workers or masters, by host or by node name
+    /// the workers or masters, by host or by node name; node/NAME is never taken for a host
     #[argh(positional, arg_name = "HOST")]
     hosts: Vec<String>,
 }
 
 pub const FLAGS: &[Group] = &[Group::Yes, Group::Parallel, Group::Ssh, Group::Timeout];
 
+/// What a Node's name has before it, as in kubectl.
+const NODE: &str = "node/";
+
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
-    let config = flags.resolve(values::hosts(&args.hosts)?, Takes::MasterOnly, Hooks::Run)?;
-    if config.hosts.is_empty() {
+    let (nodes, hosts): (Vec<String>, Vec<String>) = args
+        .hosts
+        .into_iter()
+        .partition(|word| word.starts_with(NODE));
+    let nodes = nodes
+        .iter()
+        .map(|word| word[NODE.len()..].parse().or_usage(word));
+    let nodes: Vec<NodeName> = nodes.collect::<Result<_>>()?;
+    let config = flags.resolve(values::hosts(&hosts)?, Takes::MasterOnly, Hooks::Run)?;
+    if config.hosts.is_empty() && nodes.is_empty() {
         return Err(
             Failure::usage("no hosts were named, so nothing was done").hint("name the hosts")
         );
@@ -40,8 +52,13 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             .iter()
             .map(|spec| run.doubtful_host(spec.clone()))
             .collect();
-        run.list(&hosts, Listed::ForChange);
-        let removal = removal::of_nodes(&cluster, &hosts)?; // the guards; changes nothing
+        let nodes = Vec::from_iter(
+            nodes
+                .iter()
+                .map(|name| run.doubtful_host(HostSpec::labelled(name))),
+        );
+        run.list(&[&hosts[..], &nodes].concat(), Listed::ForChange);
+        let removal = removal::of_nodes(&cluster, &hosts, &nodes)?; // the guards; changes nothing
         removal::confirm(run, std::slice::from_ref(&removal), "Remove")?;
 
         // One at a time, so that evicted pods have somewhere to go.

@@ -19,6 +19,11 @@ pub fn revive(run: &Run) -> Result<Vec<String>> {
     let mut masters = Vec::new();
     for host in hosts {
         let facts = probe::at_rest(&Master::at(run, host.clone())?.host)?;
+        // With certificates that have expired, no other command could be finished first.
+        let found = host.run(certificates::read())?;
+        if !certificates::have_expired(&found, facts.now()) {
+            unfinished::require_none(&host, &facts, Some(Operation::RenewCerts))?;
+        }
         masters.push((host, facts));
     }
     for (host, facts) in &masters {

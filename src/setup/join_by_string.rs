@@ -1,12 +1,13 @@
 //! Joining by a join string, with no access to the master and no admin credentials.
 
 use super::bridge_routes;
+use crate::cluster::identity;
 use crate::cluster::wait::nodes::NodeWaits;
 use crate::config::{Cni, JoinString};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::kube::kubeconfig::Credentials;
-use crate::kube::{Api, KUBE_PROXY};
+use crate::kube::{Api, Fingerprint, KUBE_PROXY};
 use crate::node::install::peers;
 use crate::node::{Machine, SurveyedHost, hooks, kubeadm, paths};
 use crate::remote::Host;
@@ -65,6 +66,13 @@ pub fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<
     } else {
         waits.ready(host, &machine.name, worker.kubelet_started())?;
         waits.network_pods(host, &machine.name)?;
+    }
+    if !machine.is_member() {
+        let own = Fingerprint {
+            address: Some(machine.address),
+            ..machine.facts.fingerprint()
+        };
+        host.run(identity::note_on_own_node(&machine.name, &own))?;
     }
     hooks::after_join(run, worker)?;
     host.announce(if spec.cni == Cni::None {

@@ -39,7 +39,12 @@ pub fn move_master(run: &Run) -> Result<bool> {
             return Err(Failure::refused(message).hint(format!("move {path} out of its folder")));
         }
         let name = Machine::node_name(&host.spec, &facts).or_fail("the node's name")?;
-        if identity::occupant(&host, &name, from, KUBELET_PORT)? == Occupant::Node {
+        let occupant = identity::occupant(&host, &name, from, KUBELET_PORT)?;
+        if occupant == Occupant::Unknown {
+            let message = format!("{} may be a copy of the master {name}, since something answers on the kubelet's port at {from}; nothing was changed", host.label);
+            return Err(Failure::refused(message).hint("if that is another machine, stop its kubelet until the move is finished"));
+        }
+        if occupant == Occupant::Node {
             let message = format!("{} is a copy of the master {name}, which still answers at {from}; nothing was changed", host.label);
             let fix = format!("name the real master; wipe only the copy with: k8s-cluster reset {}", host.spec.as_argument());
             return Err(Failure::refused(message).hint(fix));

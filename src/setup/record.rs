@@ -1,6 +1,6 @@
 //! Bringing the cluster's record up to date at the end of a setup command.
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, identity};
 use crate::config::HostAddress;
 use crate::failure::Result;
 use crate::kube::Fingerprint;
@@ -25,20 +25,27 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
         }
         let entry = record.nodes.entry(machine.name.to_string()).or_default();
         entry.settings = machine.wanted.clone();
-        let now = Fingerprint {
+        let mut now = Fingerprint {
             address: Some(machine.address),
             ..machine.facts.fingerprint()
         };
-        let is_current = |known: &Fingerprint| {
-            *known
-                == Fingerprint {
-                    since: known.since.clone(),
-                    ..now.clone()
-                }
-        };
-        if !machine.is_member() || !entry.machine.as_ref().is_some_and(is_current) {
-            entry.machine = Some(now);
+        let known = machine
+            .registered()
+            .and_then(|node| identity::recorded_machine(&cluster.state, node));
+        match known {
+            Some(known)
+                if known
+                    == (Fingerprint {
+                        since: known.since.clone(),
+                        ..now.clone()
+                    }) =>
+            {
+                now = known
+            }
+            // By the clock that also says when the Node was made.
+            _ => now.since = survey.lead().machine.facts.fingerprint().since,
         }
+        entry.machine = Some(now);
         // How a member is reached from here is no reason to forget how it was reached before.
         if let Some(address) = &machine.spec.address
             && (!machine.is_member() || machine.has_moved() || entry.ssh.is_none())

@@ -175,10 +175,10 @@ fn a_new_host_does_not_replace_a_node_that_is_merely_not_ready() {
         .run("setup-workers --master m1 w3")
         .exits(3)
         .says("is a different machine")
-        .says("k8s-cluster remove-node 192.0.2.21");
+        .says("k8s-cluster remove-node node/w1");
     world.log().assert_no_change();
 
-    world.run("remove-node --master m1 --yes 192.0.2.21").ok();
+    world.run("remove-node --master m1 --yes node/w1").ok();
     world.run("setup-workers --master m1 w3").ok();
 }
 
@@ -256,4 +256,56 @@ fn a_removal_names_the_pods_that_will_not_come_back() {
         .run("remove-node --master m1 w1 --dry-run")
         .ok()
         .says("will be deleted for good: shop/notes\n");
+}
+
+#[test]
+fn a_machine_that_was_replaced_by_a_token_join_is_only_wiped() {
+    let world = World::built();
+    world.write("join.txt", &world.run("token --master m1").ok().stdout);
+    world.host("w1", |host| host.is_down = true);
+    world.delete_node("w1");
+    world.host("w3", |host| host.facts.insert("hostname", "w1"));
+    // So that it has plainly joined later.
+    world.host("w3", |host| {
+        host.facts
+            .insert("clock", (crate::scripted::now() + 100).to_string().leak())
+    });
+    world.run("join w3 --token-file join.txt").ok();
+    world.host("w1", |host| host.is_down = false);
+    assert_only_wiped(&world, "remove-node --master m1 --yes w1", "w1");
+}
+
+#[test]
+fn an_address_that_two_nodes_have_names_neither() {
+    let world = World::built();
+    world.host("w2", |host| {
+        host.is_down = true;
+        host.address = "192.0.2.122".into();
+    });
+    world.host("w1", |host| host.address = "192.0.2.22".into());
+    world.run("up --master m1 w1").ok();
+    world
+        .run("remove-node --master m1 --yes 192.0.2.22")
+        .exits(3)
+        .says("both have the address")
+        .says("node/NAME");
+    world.log().assert_no_change();
+    world.run("remove-node --master m1 --yes node/w2").ok();
+    world.log().assert_none("*: wipe the node");
+    assert_eq!(world.cluster().names("Node"), ["m1", "w1"]);
+}
+
+#[test]
+fn naming_a_copy_reaches_no_other_machine() {
+    let world = with_copy(&[]);
+    for command in [
+        "reboot --master m1 --yes w3",
+        "exec --master m1 --on w3 -- true",
+    ] {
+        world
+            .run(command)
+            .exits(3)
+            .says("w3 is a copy of the node w1");
+        world.log().assert_none("w1: *");
+    }
 }

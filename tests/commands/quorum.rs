@@ -1,6 +1,6 @@
 //! No command costs etcd its quorum: `remove-node`, `reset` and `renew-certs`.
 
-use crate::scripted::{CA_FILE, OTHER_CA, Reply, World};
+use crate::scripted::{CA, CA_FILE, OTHER_CA, Reply, World};
 use serde_json::json;
 
 fn members(world: &World) -> Vec<String> {
@@ -294,4 +294,47 @@ fn renew_certs_guards_the_quorum_even_if_the_api_server_is_down() {
         .exits(3)
         .says("without m1, etcd would lose its quorum");
     world.log().assert_no_change();
+}
+
+#[test]
+fn reset_takes_a_master_whose_join_was_cut_out_of_etcd() {
+    let world = World::built_with_three_masters();
+    world.host("m3", |host| {
+        host.set_marker("joining", "");
+        host.set_marker("initialising", CA);
+    });
+    world.run("reset --master m1 m3 --yes").ok();
+    assert_eq!(members(&world), ["m1", "m2"]);
+}
+
+#[test]
+fn a_master_without_a_manifest_for_etcd_still_leaves_it() {
+    let world = World::built_with_three_masters();
+    world.reply("m3: ask etcd", Reply::done());
+    world.run("reset --master m1 m3 --yes").ok();
+    assert_eq!(members(&world), ["m1", "m2"]);
+}
+
+#[test]
+fn a_whole_cluster_is_reset_whatever_etcd_says_and_also_in_two_goes() {
+    let world = World::built_with_three_masters();
+    let alarmed =
+        json!({"members": [{"ID": 1, "name": "m1", "peerURLs": ["https://192.0.2.11:2380"]}]});
+    world.reply("*: ask etcd", Reply::value("members", alarmed));
+    world.reply_once("m3: wipe the node", Reply::fail("it is still mounted", ""));
+    let reset = "reset --master m1 m1 m2 m3 --yes";
+    world.run(reset).exits(1);
+    world.run(reset).ok();
+    assert_eq!(world.log().hosts_of("wipe the node"), ["m3"]);
+}
+
+#[test]
+fn renew_certs_revives_no_master_in_the_middle_of_an_upgrade() {
+    let world = World::built();
+    world.host("m1", |host| host.set_marker("upgrading", "schedulable"));
+    world.fail("m1: wait for the API server");
+    world
+        .run("renew-certs --master m1")
+        .exits(3)
+        .says("its upgrade was not finished");
 }

@@ -23,7 +23,7 @@ mod step;
 mod transport;
 mod world;
 
-pub use host::{CA, CA_FILE, EXPIRED, Host, OTHER_CA, UUID_FILE};
+pub use host::{CA, CA_FILE, EXPIRED, Host, OTHER_CA, UUID_FILE, now};
 pub use kubectl::LOGIN_TOKEN;
 pub use mirror::address as mirror_address;
 pub use session::Reply;

@@ -129,6 +129,12 @@ impl World {
         self.transport.shared.lock().model.cluster.apply(manifest);
     }
 
+    /// Deletes a Node, as its user would.
+    pub fn delete_node(&self, node: &str) {
+        let objects = &mut self.transport.shared.lock().model.cluster.objects;
+        objects.retain(|(kind, _, name), _| kind != "Node" || name != node);
+    }
+
     /// Makes the cluster one that this tool has never seen.
     pub fn forget_record(&self) {
         let objects = &mut self.transport.shared.lock().model.cluster.objects;

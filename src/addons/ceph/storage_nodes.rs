@@ -222,8 +222,11 @@ fn find<'a>(
     let host = run
         .connected_host(spec)
         .unwrap_or_else(|| run.doubtful_host(spec.clone()));
-    let (name, _) = node_hosts::identify(&host, &cluster.state);
+    let (name, facts) = node_hosts::identify(&host, &cluster.state);
     interrupt::check()?;
+    if let (Some(facts), Some(node)) = (&facts, cluster.state.node(&name)) {
+        node_hosts::require_machine(cluster, &host, facts, node)?;
+    }
     if departed.contains(&name) {
         return Ok(None);
     }

@@ -10,6 +10,8 @@ use crate::node::{Facts, Machine, Marker, Operation, State, paths, unfinished};
 use crate::remote::{Host, Step};
 use std::sync::Arc;
 
+const BY_NAME: &str = "name the node that you mean as node/NAME";
+
 pub struct Leaver {
     /// As the user named it.
     pub host: Arc<Host>,
@@ -56,10 +58,41 @@ impl Leaver {
                 "the cluster knows {} as the node {meant}, but the host that answers there is named {name}; nothing was changed",
                 host.label
             );
-            return Err(Failure::refused(message)
-                .hint("if they have moved, first run `k8s-cluster up` for them; or name the host by another name or address"));
+            return Err(Failure::refused(message).hint(BY_NAME));
         }
-        let mut machine = facts.map(|facts| (host.clone(), facts));
+        let is_given = |node: &&NodeView| {
+            node.address
+                .zip(host.spec.address.as_ref())
+                .is_some_and(|(own, given)| own.to_string() == given.name)
+        };
+        let sharing = Vec::from_iter(
+            cluster
+                .state
+                .nodes
+                .iter()
+                .filter(is_given)
+                .map(|node| node.name.as_str()),
+        );
+        if sharing.len() > 1 {
+            let message = format!(
+                "the nodes {} both have the address {}; nothing was changed",
+                sharing.join(" and "),
+                host.label
+            );
+            return Err(Failure::refused(message).hint(BY_NAME));
+        }
+        let machine = facts.map(|facts| (host.clone(), facts));
+        Leaver::of_name(cluster, host, name, machine)
+    }
+
+    /// Without a `machine`, it looks for the node's own.
+    pub fn of_name(
+        cluster: &Cluster,
+        host: &Arc<Host>,
+        name: String,
+        mut machine: Option<(Arc<Host>, Facts)>,
+    ) -> Result<Leaver> {
+        let node = cluster.state.node(&name);
         // A node's name need not be a name that ssh knows.
         if machine.is_none()
             && let Some(node) = node
@@ -131,6 +164,15 @@ impl Leaver {
         Ok(identity)
     }
 
+    /// How another machine would name it.
+    pub fn remote_name(&self) -> String {
+        match self.facts().and_then(Facts::pinned_address) {
+            Some(address) if self.host.spec.address.is_none() => address.to_string(),
+            _ if self.host.spec.address.is_none() => self.name.clone(),
+            _ => self.host.spec.as_argument(),
+        }
+    }
+
     pub fn facts(&self) -> Option<&Facts> {
         self.machine.as_ref().map(|(_, facts)| facts)
     }
@@ -145,8 +187,13 @@ impl Leaver {
 
     /// Whether the cluster counts it among its masters.
     pub fn is_master(&self) -> bool {
+        let was_joining = |facts: &Facts| {
+            facts.has_marker(Marker::Joining) && facts.has_marker(Marker::Initialising)
+        };
         let is_master = self.node.as_ref().is_some_and(|node| node.master)
-            || self.state() == Some(State::Master);
+            || self
+                .facts()
+                .is_some_and(|facts| facts.state == State::Master || was_joining(facts));
         is_master && self.is_not_the_node.is_none()
     }
 }
@@ -167,7 +214,14 @@ fn membership(host: &Host, facts: &Facts) -> Option<(String, String)> {
     if let Some(removal) = unfinished::find(facts, Operation::RemoveNode) {
         return Some((removal.node?.to_string(), removal.ca.to_owned()));
     }
-    let (name, ca) = facts.marker(Marker::FormerNode)?.split_once('\n')?;
+    let (name, ca) = match facts.marker(Marker::FormerNode) {
+        Some(text) => text.split_once('\n')?,
+        // A join that was cut short may have made its Node, or its etcd member.
+        None if facts.has_marker(Marker::Joining) => {
+            (facts.marker(Marker::NodeName)?, facts.file(paths::CA_CERT)?)
+        }
+        None => return None,
+    };
     Some((name.parse::<NodeName>().ok()?.to_string(), ca.to_owned()))
 }
 

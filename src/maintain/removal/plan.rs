@@ -37,10 +37,13 @@ pub enum Remainder {
     },
 }
 
-/// The plan of `remove-node`.
-pub fn of_nodes(cluster: &Cluster, hosts: &[Arc<Host>]) -> Result<Removal> {
+/// The plan of `remove-node`. Each of `nodes` only stands for the Node of its label, and is never connected to.
+pub fn of_nodes(cluster: &Cluster, hosts: &[Arc<Host>], nodes: &[Arc<Host>]) -> Result<Removal> {
     let parallel = cluster.run.config.options.parallel;
-    let leavers = fleet::parallel_map(hosts, parallel, |host| Leaver::of_node(cluster, host));
+    let mut leavers = fleet::parallel_map(hosts, parallel, |host| Leaver::of_node(cluster, host));
+    leavers.extend(fleet::parallel_map(nodes, parallel, |node| {
+        Leaver::of_name(cluster, node, node.label.clone(), None)
+    }));
     interrupt::check()?;
     let mut leavers = leavers.into_iter().collect::<Result<Vec<_>>>()?;
 
@@ -65,6 +68,10 @@ pub fn of_nodes(cluster: &Cluster, hosts: &[Arc<Host>]) -> Result<Removal> {
 
 /// The plan of `reset`: a removal for each cluster that these hosts are in.
 pub fn of_hosts(run: &Run, probed: Vec<(&Arc<Host>, Facts)>) -> Result<Vec<Removal>> {
+    let addresses = probed
+        .iter()
+        .flat_map(|(_, facts)| facts.addresses.iter().chain(&facts.internal_addresses));
+    let wiped = Vec::from_iter(addresses.map(|own| own.network.addr()));
     let mut left = Vec::from_iter(
         probed
             .into_iter()
@@ -75,7 +82,7 @@ pub fn of_hosts(run: &Run, probed: Vec<(&Arc<Host>, Facts)>) -> Result<Vec<Remov
         let mut leavers = vec![left.remove(0)];
         let id = ClusterId::of(&leavers[0].ca);
         leavers.extend(left.extract_if(.., |other| ClusterId::of(&other.ca).is_same(&id)));
-        let remainder = plan_reset(run, &id, &mut leavers)?;
+        let remainder = plan_reset(run, &id, &mut leavers, &wiped)?;
         removals.push(Removal {
             operation: Operation::Reset,
             leavers,
@@ -86,7 +93,13 @@ pub fn of_hosts(run: &Run, probed: Vec<(&Arc<Host>, Facts)>) -> Result<Vec<Remov
     Ok(removals)
 }
 
-fn plan_reset(run: &Run, id: &ClusterId, leavers: &mut [Leaver]) -> Result<Remainder> {
+/// `wiped` are the addresses of all the run's hosts, of which an earlier run may have wiped some.
+fn plan_reset(
+    run: &Run,
+    id: &ClusterId,
+    leavers: &mut [Leaver],
+    wiped: &[Ipv4Addr],
+) -> Result<Remainder> {
     let masters = leavers.iter().filter(|leaver| leaver.is_master());
     let masters = Vec::from_iter(masters.map(|leaver| leaver.host.clone()));
     if leavers[0].ca.is_empty() && masters.is_empty() {
@@ -94,23 +107,23 @@ fn plan_reset(run: &Run, id: &ClusterId, leavers: &mut [Leaver]) -> Result<Remai
     }
 
     // Whether other masters stay: by a running etcd, or else by its database.
-    let mut members = masters.iter().find_map(|host| Members::read(host).ok());
+    let force = run.config.options.force;
+    let can_say = |members: &Members| members.0.iter().any(|member| member.healthy);
+    let mut members = masters
+        .iter()
+        .find_map(|host| Members::read(host).ok().filter(can_say));
     let mut peers = Vec::new();
     if let Some(members) = &members {
         let healthy = members.0.iter().filter(|member| member.healthy);
         peers.extend(healthy.filter_map(|member| member.address));
-    } else if !run.config.options.force {
+    } else if !force {
         for host in &masters {
             peers.extend(etcd::peers_on_disk(host)?);
         }
     }
-    let is_wiped = |address: &Ipv4Addr| {
-        leavers
-            .iter()
-            .filter_map(Leaver::facts)
-            .any(|facts| facts.answers_at(*address))
-    };
-    if !peers.is_empty() && peers.iter().all(is_wiped) {
+    let had_peers = !peers.is_empty();
+    peers.retain(|peer| !wiped.contains(peer));
+    if had_peers && peers.is_empty() {
         return Ok(Remainder::Nothing);
     }
 
@@ -126,10 +139,11 @@ fn plan_reset(run: &Run, id: &ClusterId, leavers: &mut [Leaver]) -> Result<Remai
         }
         let staying = staying_master(&cluster, leavers).ok();
         if members.is_none() && leavers.iter().any(Leaver::is_master) {
-            members = Some(quorum::members(
-                &cluster,
-                staying.as_ref().unwrap_or(&cluster.master),
-            )?);
+            let answer = quorum::members(&cluster, staying.as_ref().unwrap_or(&cluster.master));
+            if force && !answer.as_ref().is_ok_and(can_say) {
+                return Ok(Remainder::Nothing);
+            }
+            members = Some(answer?);
         }
         if let Some(master) = staying {
             remainder = reached(&cluster, master);

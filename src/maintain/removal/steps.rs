@@ -101,10 +101,9 @@ impl Removal {
                 }
                 record.save(&Api::of(master), Some(stored))?;
             }
-            Remainder::OutOfReach => warn_of_nodes_left(
-                run,
-                &Vec::from_iter(gone.map(|leaver| leaver.host.spec.as_argument())),
-            ),
+            Remainder::OutOfReach => {
+                warn_of_nodes_left(run, &Vec::from_iter(gone.map(Leaver::remote_name)))
+            }
             _ => {}
         }
         Ok(())

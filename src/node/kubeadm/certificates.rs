@@ -63,6 +63,12 @@ pub fn first_expiry(found: &Results) -> Option<(String, SystemTime)> {
         .map(|(time, name)| (name, time))
 }
 
+/// Whether one of them has expired, or the kubelet's is lost.
+pub fn have_expired(found: &Results, now: SystemTime) -> bool {
+    expiry(found, "kubelet").is_none_or(|time| time < now)
+        || first_expiry(found).is_some_and(|(_, time)| time < now)
+}
+
 /// Without `awaits`, for a cluster that is down: etcd cannot be healthy before most masters are renewed.
 pub fn renew(awaits: bool) -> Step {
     Step::changes("renew the certificates", script!("maintain/renew"))

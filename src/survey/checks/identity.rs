@@ -106,10 +106,11 @@ pub fn own_place(purpose: Purpose, findings: &mut Findings) {
     }
     if let (Purpose::Join(_), Some(old)) = (purpose, machine.former_address()) {
         let host = machine.spec.as_argument();
+        let new = machine.address;
         findings.refuse(
             Check::Identity,
             format!("it is set up as the node {name} at {old}, which is not its address, so it has moved or is a copy"),
-            format!("`k8s-cluster setup-workers {host}` can tell, and follows a move; a copy needs `k8s-cluster reset {host}`"),
+            format!("`k8s-cluster setup-workers --master MASTER {new}` can tell, and follows a move; a copy needs `k8s-cluster reset {host}`"),
         );
     }
 }
