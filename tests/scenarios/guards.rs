@@ -36,11 +36,14 @@ fn a_copy_of_a_nodes_disk_never_takes_its_place() {
                 .says(seen);
         }
     };
-    is_refused("the node is the machine with the UUID");
+    is_refused("the node is the machine with the");
 
-    // Now only the original's answer tells them apart.
-    let marks = "/etc/machine-id /sys/class/dmi/id/product_uuid";
-    for path in marks.split(' ') {
+    // Now only the original's answer tells them apart. Not every machine's kernel has a UUID to show.
+    let marks = lab.root(
+        "w1",
+        "find /etc/machine-id /sys/class/dmi/id/product_uuid || true",
+    );
+    for path in marks.lines() {
         let text = lab.root("w1", &format!("cat {path}"));
         lab.root(
             "w2",
