@@ -306,3 +306,41 @@ fn work_on_a_built_cluster() {
     snapshot.run("setup-workers --master m1 w3");
     snapshot.assert_matches("work");
 }
+
+#[test]
+fn a_chart_with_no_version() {
+    let world = World::built();
+    let start = |repository: &str| {
+        let repo = format!("http://{}/{repository}", mirror_address());
+        format!("demo start web --repo {repo} --master m1")
+    };
+    world.run(&start("first")).ok();
+    let mut snapshot = Snapshot::of(&world);
+    snapshot.run(&start("later"));
+    snapshot.assert_matches("chart-version");
+}
+
+#[test]
+fn a_restore_after_a_revocation() {
+    let world = World::built();
+    let login = "kubeconfig --master m1 --server https://lab.test --namespace shop --for ada";
+    world.run(login).ok();
+    world.run("backup --master m1 -o lab.backup").ok();
+    world.run(&format!("{login} --revoke")).ok();
+    let mut snapshot = Snapshot::of(&world);
+    snapshot.run("restore --master m1 lab.backup --yes");
+    snapshot.assert_matches("restore-revoked");
+}
+
+#[test]
+fn reset_of_a_former_node_and_of_a_master_with_no_etcd() {
+    let world = World::built_with_three_masters();
+    world.host("w3", |host| host.facts.insert("prepared", "yes"));
+    for name in ["m1", "m2", "m3"] {
+        world.host(name, |host| host.has_sick_etcd = true);
+    }
+    let mut snapshot = Snapshot::of(&world);
+    snapshot.run("reset --master m1 m3 --yes");
+    snapshot.run("reset --master m1 w3 --yes");
+    snapshot.assert_matches("reset-guards");
+}
