@@ -77,6 +77,18 @@ fn a_module_imports_only_those_below_it() {
 }
 
 #[test]
+fn no_command_imports_another() {
+    let import = Regex::new(r"(?m)^use super::|crate::commands").unwrap();
+    for (layer, path, text) in sources() {
+        // These two list all the commands.
+        let is_a_list = path.ends_with("mod.rs") || path.ends_with("documents.rs");
+        if LAYERS[layer] == "commands" && !is_a_list {
+            assert!(!import.is_match(&text), "{}", path.display());
+        }
+    }
+}
+
+#[test]
 fn only_process_spawns_and_only_report_prints() {
     let rules = [
         ("process", r"duct::|xshell::|process::Command"),

@@ -162,6 +162,13 @@ fn judge(
         return Ok(itself);
     }
 
+    // Not `Unknown`, which lets `reset` wipe it: this may be a master whose etcd the others need.
+    if facts.addresses.is_empty() {
+        let message =
+            format!("a host that shows no IPv4 address may or may not be the node {name}");
+        return Err(Failure::refused(message).hint("see what this prints on it: ip -4 -j address"));
+    }
+
     let own = facts.fingerprint();
     let other = |seen: String| {
         if !is_member {

@@ -223,6 +223,19 @@ fn a_host_that_does_not_say_what_it_is_is_not_taken_for_fresh() {
 }
 
 #[test]
+fn a_master_that_does_not_list_its_addresses_is_not_taken_for_a_copy() {
+    let world = World::built_with_three_masters();
+    world.host("m3", |host| host.facts.insert("addresses", ""));
+    for command in ["remove-node", "reset"] {
+        world
+            .run(&format!("{command} --master m1 --yes m3"))
+            .exits(3)
+            .says("may or may not be the node m3");
+        world.log().assert_no_change();
+    }
+}
+
+#[test]
 fn a_removal_names_the_node_its_address_and_its_volumes_first() {
     let volume = |name: &str, node: &str| {
         let rule = serde_json::json!({"key": "kubernetes.io/hostname", "operator": "In", "values": [node]});

@@ -108,6 +108,22 @@ fn a_host_that_an_earlier_release_has_reset_loses_its_secrets_at_the_next_reset(
 }
 
 #[test]
+fn a_wipe_does_not_pass_over_the_database_of_a_containerd_that_is_down() {
+    for step in [&RESET, &SWEEP] {
+        let host = hosts::master();
+        host.write(
+            "/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db",
+            SECRET,
+        );
+        host.program("systemctl", "[[ $* != *containerd ]]");
+        host.send(step)
+            .exits(1)
+            .says("containerd does not start, and its database may hold pods' Secrets");
+        assert_eq!(host.read(ETCD_DATA), "today's data");
+    }
+}
+
+#[test]
 fn another_clusters_data_and_keys_are_kept_and_named() {
     let host = hosts::master();
     let (keys, data) = (

@@ -143,7 +143,7 @@ lab_move() {
 lab_copy() {
   local disk=$state/hosts/$2/disk
   require_hosts "$@"
-  ! is_vm "$1" && ! is_vm "$2" || die "a VM cannot be copied"
+  if is_vm "$1" || is_vm "$2"; then die "a VM cannot be copied"; fi
   lab_stop "$@"
   mv "$disk" "$disk.own"
   cp -a "$state/hosts/$1/disk" "$disk"

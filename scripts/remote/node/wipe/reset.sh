@@ -2,6 +2,7 @@
 # Wipes the node. Programs and images stay, so that the next cluster is quick to build.
 declare -g STATE OWES_HOOK
 
+require_containerd
 [[ -z $OWES_HOOK ]] || set_marker after-reset
 stop_vip
 begin_wipe

@@ -123,18 +123,29 @@ used_bytes() {
   echo $((size * (first > second ? first : second)))
 }
 
+containerd_database() {
+  local root
+  root=$(text_of /etc/containerd/config.toml | sed -nE "s/^root *= *[\"']([^\"']+).*/\1/p")
+  echo "${root:-/var/lib/containerd}/io.containerd.metadata.v1.bolt/meta.db"
+}
+
+# Only containerd itself can take pods' Secrets out of its database and keep the images.
+require_containerd() {
+  local database
+  database=$(containerd_database)
+  [[ -s $database ]] || return 0
+  within 90 systemctl -q start containerd || fail "containerd does not start, and its database may hold pods' Secrets" \
+    "repair it (see: journalctl -u containerd), or delete ${database%/*/*} with all its images; then run the same command again"
+}
+
 # The free pages of containerd's database still hold deleted containers, with the Secrets in their variables.
 # It uses those pages up before it grows, so filling it until then overwrites them all, and the images can stay.
 overwrite_deleted_containers() {
-  local root database start now round filler namespaces name=k8s-cluster-wipe-$$-$RANDOM
+  local database start now round filler namespaces name=k8s-cluster-wipe-$$-$RANDOM
   local -a labels=() own=()
-  root=$(text_of /etc/containerd/config.toml | sed -nE "s/^root *= *[\"']([^\"']+).*/\1/p")
-  database=${root:-/var/lib/containerd}/io.containerd.metadata.v1.bolt/meta.db
+  database=$(containerd_database)
   [[ -s $database ]] || return 0
-  if ! systemctl -q is-active containerd; then
-    warn "containerd is not running, so $database may still hold pods' Secrets; start it, and reset this host again"
-    return
-  fi
+  require_containerd
   # This also has the deleted containers' files collected now.
   ctr -n k8s.io leases create --id "$name" --expires 1h >/dev/null
   ctr -n k8s.io leases delete --sync "$name" >/dev/null
