@@ -38,6 +38,12 @@ impl Fingerprint {
         self.hardware().is_some() && self.hardware() == other.hardware()
     }
 
+    pub fn is_same_but_for_time(&self, other: &Fingerprint) -> bool {
+        self.machine_id == other.machine_id
+            && self.system_uuid == other.system_uuid
+            && self.address == other.address
+    }
+
     pub fn since(&self) -> Option<SystemTime> {
         humantime::parse_rfc3339(&self.since).ok()
     }

@@ -3,7 +3,7 @@
 use crate::cluster::{Cluster, identity};
 use crate::config::HostAddress;
 use crate::failure::Result;
-use crate::kube::Fingerprint;
+use crate::kube::{Fingerprint, Record};
 use crate::node::SurveyedHost;
 use crate::survey::Survey;
 
@@ -19,33 +19,27 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
     record.load_balancer = survey.spec.load_balancer;
     record.network = cluster.network.lock().unwrap().clone();
 
+    let mut new_machines = Vec::new();
     for node @ SurveyedHost { machine, .. } in &survey.nodes {
         if cluster.run.has_failed(node) {
             continue;
         }
         let entry = record.nodes.entry(machine.name.to_string()).or_default();
         entry.settings = machine.wanted.clone();
-        let mut now = Fingerprint {
+        let actual = Fingerprint {
             address: Some(machine.address),
             ..machine.facts.fingerprint()
         };
         let known = machine
             .registered()
             .and_then(|node| identity::recorded_machine(&cluster.state, node));
-        match known {
-            Some(known)
-                if known
-                    == (Fingerprint {
-                        since: known.since.clone(),
-                        ..now.clone()
-                    }) =>
-            {
-                now = known
+        entry.machine = match known {
+            Some(known) if known.is_same_but_for_time(&actual) => Some(known),
+            _ => {
+                new_machines.push(machine.name.to_string());
+                Some(actual)
             }
-            // By the clock that also says when the Node was made.
-            _ => now.since = survey.lead().machine.facts.fingerprint().since,
-        }
-        entry.machine = Some(now);
+        };
         // How a member is reached from here is no reason to forget how it was reached before.
         if let Some(address) = &machine.spec.address
             && (!machine.is_member() || machine.has_moved() || entry.ssh.is_none())
@@ -58,5 +52,30 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
             entry.jump = machine.spec.jump.clone();
         }
     }
+    if !new_machines.is_empty() && !survey.lead().host.is_dry_run() {
+        date_machines(&mut record, &new_machines, cluster, survey)?;
+    }
     record.save(&cluster.api, stored)
+}
+
+/// By the master's clock, which also says when each Node was made. That clock is known only to a second or so, and an
+/// entry that seemed older than its Node would pass for a predecessor's.
+fn date_machines(
+    record: &mut Record,
+    names: &[String],
+    cluster: &Cluster,
+    survey: &Survey,
+) -> Result<()> {
+    let now = survey.lead().machine.facts.fingerprint().since;
+    let nodes = cluster.api.nodes()?;
+    for (name, entry) in &mut record.nodes {
+        if let Some(machine) = &mut entry.machine
+            && names.contains(name)
+        {
+            let node = nodes.iter().find(|node| node.name == *name);
+            let made = node.map(|node| node.machine.since.clone());
+            machine.since = made.unwrap_or_default().max(now.clone());
+        }
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! A host is not a node because it has its name.
 
 use crate::scripted::{Reply, UUID_FILE, World};
+use std::time::UNIX_EPOCH;
 
 const MACHINE_ID: &str = "/etc/machine-id";
 
@@ -233,6 +234,17 @@ fn a_master_that_does_not_list_its_addresses_is_not_taken_for_a_copy() {
             .says("may or may not be the node m3");
         world.log().assert_no_change();
     }
+}
+
+#[test]
+fn a_machine_is_recorded_once_though_the_masters_clock_was_read_late() {
+    let world = World::built();
+    let behind = (UNIX_EPOCH.elapsed().unwrap().as_secs() - 5).to_string();
+    world.host("m1", |host| host.facts.insert("clock", behind.leak()));
+    world.run("setup-workers --master m1 w3").ok();
+    world.host("m1", |host| host.facts.remove("clock"));
+    world.run("setup-workers --master m1 w3").ok();
+    world.log().assert_no_change();
 }
 
 #[test]

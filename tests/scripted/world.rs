@@ -39,6 +39,8 @@ impl World {
         let build = || {
             let world = World::fresh();
             world.run(line).ok();
+            // The record dates each machine to the second, so a later join changes it only in a later second.
+            std::thread::sleep(std::time::Duration::from_secs(1));
             world.transport.shared.lock().model.clone()
         };
         World::of(slot.get_or_init(build).clone())
