@@ -51,7 +51,7 @@ fn await_network(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Res
 pub fn set_labels(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
     let mut steps = labels::steps(&survey.spec, machine);
-    steps.extend(peers::publish_addresses(survey, machine));
+    steps.extend(peers::publish_addresses(cluster, survey, machine)?);
     if !steps.is_empty() && machine.registered().is_none() {
         cluster.waits.registered(host, &machine.name)?;
     }

@@ -18,17 +18,26 @@ pub fn known(survey: &Survey) -> Vec<Peer> {
 }
 
 /// Gives a Node its host's further addresses, if some firewall or keepalived needs them.
-pub fn publish_addresses(survey: &Survey, machine: &Machine) -> Option<Step> {
-    if !are_followed(survey) {
-        return None;
-    }
-    peers::publish_addresses(
+pub fn publish_addresses(
+    cluster: &Cluster,
+    survey: &Survey,
+    machine: &Machine,
+) -> Result<Option<Step>> {
+    let step = peers::publish_addresses(
         &survey.spec,
         &machine.facts,
         &machine.name,
         Some(machine.address),
         machine.registered(),
-    )
+    );
+    if step.is_none() || are_followed(survey) {
+        return Ok(step);
+    }
+    // A node that the run does not name may have the service.
+    if survey.state.is_some() && is_listing_allowed(&cluster.api)? {
+        return Ok(step);
+    }
+    Ok(None)
 }
 
 /// Whether any of the run's hosts has the service.
@@ -65,11 +74,15 @@ pub fn prepare(cluster: &Cluster, survey: &Survey) -> Result<()> {
 
 /// A kubelet may otherwise read only its own Node.
 pub fn allow_listing(api: &Api) -> Result<()> {
-    let binding = ["get", "clusterrolebinding", ROLE, "--ignore-not-found"];
-    if !api.read(&binding)?.is_empty() {
+    if is_listing_allowed(api)? {
         return Ok(());
     }
     grant(api)
+}
+
+fn is_listing_allowed(api: &Api) -> Result<bool> {
+    let binding = ["get", "clusterrolebinding", ROLE, "--ignore-not-found"];
+    Ok(!api.read(&binding)?.is_empty())
 }
 
 fn grant(api: &Api) -> Result<()> {

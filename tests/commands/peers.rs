@@ -60,11 +60,13 @@ fn reset_closes_what_an_earlier_release_left_open_on_a_host_that_is_no_node() {
 }
 
 #[test]
-fn a_further_address_is_published_once() {
+fn a_further_address_is_published_once_though_the_run_names_no_firewall() {
     let world = World::built();
-    turn_ufw_on(&world, "m1");
+    turn_ufw_on(&world, "w2");
+    world.run("up --master m1 w2").ok();
     let links = format!(
         r#"[{{"ifname": "eth0", "addr_info": [{{"local": "{}", "prefixlen": 24}}]}},
+            {{"ifname": "virbr0", "addr_info": [{{"local": "192.168.122.1", "prefixlen": 24}}]}},
             {{"ifname": "eth1", "addr_info": [{{"local": "198.51.100.7", "prefixlen": 24}}]}}]"#,
         address(&world, "w1")
     );

@@ -9,6 +9,13 @@ use std::net::Ipv4Addr;
 /// What VirtualBox and QEMU give every guest behind their NAT, so it is suspect even on a lone host.
 pub const GUEST_NAT: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 15);
 
+impl Address {
+    /// Whether it is on a bridge for the host's own containers or VMs. Other machines may have the same address.
+    pub fn is_for_guests(&self) -> bool {
+        pattern!("^(docker|br-|virbr|podman|lxdbr)").is_match(&self.interface)
+    }
+}
+
 pub struct Candidate<'a> {
     pub spec: &'a HostSpec,
     pub facts: &'a Facts,
@@ -29,10 +36,8 @@ pub fn choose(
     for address in hosts.iter().flat_map(|host| &host.facts.addresses) {
         *holders.entry(address.network.addr()).or_default() += 1;
     }
-    let is_own = |address: &Address| {
-        holders[&address.network.addr()] == 1
-            && !pattern!("^(docker|br-|virbr|podman|lxdbr)").is_match(&address.interface)
-    };
+    let is_own =
+        |address: &Address| holders[&address.network.addr()] == 1 && !address.is_for_guests();
     let workers = hosts
         .iter()
         .filter(|host| !host.is_lead)

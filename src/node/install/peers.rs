@@ -182,7 +182,8 @@ fn joined(main: Ipv4Addr, others: &str) -> String {
 }
 
 fn other_addresses(spec: &ClusterSpec, facts: &Facts, main: Option<Ipv4Addr>) -> String {
-    let all = facts.addresses.iter().map(|own| own.network.addr());
+    let all = facts.addresses.iter().filter(|own| !own.is_for_guests());
+    let all = all.map(|own| own.network.addr());
     let others = all.filter(|own| Some(*own) != main && Some(*own) != spec.settings.vip);
     Vec::from_iter(others.map(|own| own.to_string())).join(",")
 }
