@@ -41,6 +41,8 @@ pub struct ClusterSpec {
     pub load_balancer: Option<AddressRange>,
     /// kubeadm's ClusterConfiguration, where there is a cluster already.
     pub running_config: Option<Value>,
+    /// The kubelets' configuration, as that cluster keeps it.
+    pub running_kubelet_config: Option<Value>,
     /// Members get the versions asked for, instead of keeping theirs.
     pub is_upgrade: bool,
     /// The programs that a host keeps if its own are newer than those of this spec.
@@ -62,6 +64,16 @@ impl KubeadmAddon {
             KubeadmAddon::CoreDns => "coredns",
             KubeadmAddon::KubeProxy => "kube-proxy",
         }
+    }
+
+    pub fn is_in(self, kubeadm: &KubeadmOverrides) -> bool {
+        let switch = match self {
+            KubeadmAddon::CoreDns => "/dns/disabled",
+            KubeadmAddon::KubeProxy => "/proxy/disabled",
+        };
+        let is_skipped = kubeadm.skips_phase(&format!("addon/{}", self.name()));
+        let is_disabled = kubeadm.get("ClusterConfiguration", switch) == Some(&Value::Bool(true));
+        !is_skipped && !is_disabled
     }
 }
 
@@ -116,6 +128,7 @@ impl ClusterSpec {
             load_balancer: NamedAddon::range_in(&config.named_addons)
                 .or(cluster.and_then(ClusterState::load_balancer)),
             running_config: cluster.map(|cluster| cluster.config.clone()),
+            running_kubelet_config: cluster.and_then(ClusterState::kubelet_config),
             is_upgrade: false,
             kept_if_newer: Vec::new(),
             leaves_conntrack_limit: false,
@@ -172,14 +185,7 @@ impl ClusterSpec {
     }
 
     pub fn has_addon(&self, addon: KubeadmAddon) -> bool {
-        let switch = match addon {
-            KubeadmAddon::CoreDns => "/dns/disabled",
-            KubeadmAddon::KubeProxy => "/proxy/disabled",
-        };
-        let is_skipped = self.kubeadm.skips_phase(&format!("addon/{}", addon.name()));
-        let is_disabled =
-            self.kubeadm.get("ClusterConfiguration", switch) == Some(&Value::Bool(true));
-        !is_skipped && !is_disabled
+        addon.is_in(&self.kubeadm)
     }
 
     pub fn api_port(&self) -> u64 {

@@ -289,7 +289,7 @@ impl Flags {
             bundle: values::path(&self.bundle.bundle),
             takes_bundle: self.takes_bundle,
             takes_addons: self.takes_addons,
-            skip_checks: values::checks(&self.cluster.skip_check)?,
+            skip_checks: values::checks(&self.programs.skip_check)?,
         })
     }
 

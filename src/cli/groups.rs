@@ -240,12 +240,9 @@ pub struct ClusterFlags {
     /// the cluster's name in kubeconfig files (default: k8s-cluster)
     #[argh(option, arg_name = "NAME")]
     pub name: Option<ClusterName>,
-    /// a check to leave out, by the name that its message shows; may be repeated
-    #[argh(option, arg_name = "NAME")]
-    pub skip_check: Vec<String>,
 }
 
-/// The versions of a node's programs.
+/// The versions of a node's programs, and the checks that come before they are installed.
 #[derive(FromArgs, ArgsInfo)]
 pub struct ProgramsFlags {
     /// the containerd to install
@@ -260,6 +257,9 @@ pub struct ProgramsFlags {
     /// the crictl to install, or `none`
     #[argh(option, arg_name = "VERSION")]
     pub crictl_version: Option<Optional<Version>>,
+    /// a check to leave out, by the name that its message shows; may be repeated
+    #[argh(option, arg_name = "NAME")]
+    pub skip_check: Vec<String>,
 }
 
 /// Where files and images come from.

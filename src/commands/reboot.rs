@@ -6,6 +6,8 @@ use crate::config::Selection;
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
+use crate::health::ending;
+use crate::health::nodes::JudgedNode;
 use crate::maintain::reboot::{self, NodeToReboot};
 use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
@@ -55,6 +57,15 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         run.in_turn(&[(masters, 1), (workers, args.max_unavailable)], |target| {
             reboot::reboot_node(&cluster, target, drain_timeout, &progress)
         })?;
+        let rebooted = targets.iter().map(|NodeToReboot { host, node, facts }| {
+            JudgedNode::as_recorded(
+                &cluster,
+                host.clone(),
+                &node.name,
+                Some((host.clone(), facts.clone())),
+            )
+        });
+        ending::run(&cluster, rebooted.collect())?;
         Ok(Summary::default())
     })
 }

@@ -45,7 +45,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         );
     }
     values::require_consent(&config.options, "restore replaces the cluster's data")?;
-    // The backup decides what the cluster is; a file only says how to reach it.
+    restore::require_same_cluster(&config.settings, &archive.manifest)?;
     config.settings = config.settings.sources();
     Run::scope(config.despite_unfinished_work(), |run| {
         let mut survey = survey::for_restore(run, &archive.manifest)?; // probes and checks; changes nothing

@@ -55,7 +55,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         setup.apply_network(&cluster)?;
         setup.join_other_masters(&cluster)?;
         setup.wait_for_masters(&cluster)?;
-        setup.wait_for_dns_and_finish(&cluster)?;
+        setup.record_and_test(&cluster)?; // waits for DNS, and sends real packets
         kubeconfig_files::after_build(&cluster, &survey.spec.name)?;
         setup.run_last_hook()?;
 

@@ -59,8 +59,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             setup.wait_until_ready(&cluster, worker)
         })?;
 
-        setup.end_joins(&cluster)?;
-        setup.finish(&cluster)?;
+        setup.record_and_test(&cluster)?;
         Ok(Summary {
             next: setup::how_to_use(run),
             ..Default::default()

@@ -8,9 +8,10 @@ use crate::fleet::{self, Listed, QUICK_WORK, Run};
 use crate::health::certificate_expiry::{self, Expiry};
 use crate::health::nodes::{self, JudgedNode};
 use crate::health::status_tables::{self, or_dash};
+use crate::health::{system_pods, working_test};
 use crate::kube::ClusterState;
 use crate::kube::etcd::Members;
-use crate::node::unfinished;
+use crate::node::{differences, unfinished};
 use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
 use indexmap::IndexSet;
@@ -84,6 +85,19 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
             }
         }
         problems.extend(not_ready(&cluster.state, &members));
+        for (node, failure) in without_a_new_pod(&cluster, &subjects, problems.is_empty())? {
+            let node = node
+                .map(|name| format!("node {name}: "))
+                .unwrap_or_default();
+            problems.push(format!("{node}{}", failure.message));
+            problems.extend(failure.evidence.iter().map(|line| format!("  {line}")));
+            fixes.extend(failure.hint);
+        }
+        for difference in differences::of_cluster(&cluster.state, &cluster.state.recorded_kubeadm())
+        {
+            problems.push(difference.message);
+            fixes.insert(format!("run: k8s-cluster up{master_flag}"));
+        }
         if !problems.is_empty() {
             if fixes.is_empty() {
                 fixes.insert(format!(
@@ -100,6 +114,30 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
         run.list(&[cluster.master], Listed::AsSource);
         Ok(summary)
     })
+}
+
+/// What would keep a new pod from working, each with its node if it has one.
+/// Packets are sent only if nothing else is wrong, since a known fault would explain their loss.
+fn without_a_new_pod(
+    cluster: &Cluster,
+    subjects: &[JudgedNode],
+    is_healthy_so_far: bool,
+) -> Result<Vec<(Option<String>, Failure)>> {
+    let state = &cluster.state;
+    let mut faults = Vec::from_iter(
+        system_pods::of_cluster(cluster)
+            .into_iter()
+            .map(|failure| (None, failure)),
+    );
+    for node in state.nodes.iter().filter(|node| node.ready) {
+        let lacking = system_pods::lacking(cluster, &state.system, node);
+        faults.extend(lacking.map(|failure| (Some(node.name.clone()), failure)));
+    }
+    if is_healthy_so_far && faults.is_empty() {
+        let broken = working_test::without_pods(cluster, subjects, Duration::ZERO)?;
+        faults.extend(broken.into_iter().map(|one| (Some(one.node), one.failure)));
+    }
+    Ok(faults)
 }
 
 /// The nodes, system pods and etcd members that say of themselves that they do not work.

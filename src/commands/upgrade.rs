@@ -6,6 +6,8 @@ use crate::config::VersionRequest;
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
+use crate::health::ending;
+use crate::health::nodes::JudgedNode;
 use crate::maintain::{backup, upgrade};
 use crate::report::{self, Summary};
 use crate::spec::ClusterSpec;
@@ -57,16 +59,26 @@ pub const FLAGS: &[Group] = &[
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(Vec::new(), Takes::Workers, Hooks::Run)?;
     let backup = values::archive_path(args.backup.as_deref())?.unwrap_or_else(backup::upgrade_path);
-    let Some(version) = args
-        .to
-        .clone()
-        .or(config.settings.kubernetes_version.clone())
-    else {
-        return Err(Failure::usage("no version was named").hint("pass --to VERSION"));
-    };
+    let settings = &config.settings;
+    let version = args.to.clone().or(settings.kubernetes_version.clone());
+    let programs = [
+        &settings.containerd_version,
+        &settings.runc_version,
+        &settings.cni_plugins_version,
+    ];
+    if version.is_none()
+        && programs.iter().all(|version| version.is_none())
+        && settings.crictl_version.is_none()
+    {
+        return Err(Failure::usage("no version was named")
+            .hint("pass --to VERSION, or a program's, such as --runc-version"));
+    }
     Run::scope(config, |run| {
         let cluster = Cluster::connect(run)?;
         let sources = run.config.settings.clone().sources();
+        let version = version
+            .clone()
+            .unwrap_or(VersionRequest::Exact(cluster.state.version.clone()));
         let spec = ClusterSpec::resolve(&run.config, sources, Some(&cluster.state))?
             .upgraded_to(&version)?;
         checks::upgrade::path(&cluster.state, &spec.version)?;
@@ -106,6 +118,12 @@ fn upgrade_cluster(
         &Vec::from_iter(begun.map(|master| &*master.machine.name)),
     )?;
     let spec = &survey.spec;
+    let all_nodes = Vec::from_iter(
+        survey
+            .nodes
+            .iter()
+            .map(|node| JudgedNode::surveyed(spec, node)),
+    );
     survey
         .nodes
         .retain(|node| upgrade::has_work_left(spec, node));
@@ -113,6 +131,7 @@ fn upgrade_cluster(
         .nodes
         .sort_by_key(|node| (!node.machine.is_master(), !upgrade::has_begun(node)));
 
+    let edits = upgrade::find_edits(cluster, spec, &survey.nodes)?;
     let needs_backup = upgrade::needs_backup(cluster, spec, &survey.nodes);
     let has_own_etcd = cluster.state.has_own_etcd();
     if needs_backup && !has_own_etcd {
@@ -134,8 +153,10 @@ fn upgrade_cluster(
         &[(masters, 1), (workers, args.max_unavailable)],
         |(node, staged)| {
             let is_first = node.machine.name == survey.nodes[0].machine.name;
+            upgrade::keep_edits(spec, node, &edits)?;
             upgrade::upgrade_node(cluster, spec, drain_timeout, node, staged, is_first)
         },
     )?;
-    upgrade::record_versions(cluster, spec)
+    upgrade::record_versions(cluster, spec)?;
+    ending::run(cluster, all_nodes)
 }

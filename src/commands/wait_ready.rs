@@ -6,6 +6,7 @@ use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Listed, Run};
 use crate::health::nodes::{self, JudgedNode};
+use crate::health::{system_pods, working_test};
 use crate::kube::NodeView;
 use crate::remote::Host;
 use crate::report::Summary;
@@ -32,22 +33,29 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(values::hosts(&args.hosts)?, Takes::AllHosts, Hooks::Unused)?;
     Run::scope(config.despite_unfinished_work(), |run| {
         let cluster = Cluster::connect(run)?;
+        system_pods::require_of_cluster(&cluster)?;
         let subjects = if run.config.hosts.is_empty() {
             wait_for_every_node(&cluster)?
         } else {
             wait_for_named_hosts(&cluster)?
         };
-        let hosts = Vec::from_iter(subjects.iter().map(|subject| subject.host.clone()));
         let cni = nodes::recorded_network(&cluster);
-        nodes::require(
-            &cluster,
-            &cni,
-            cluster.waits.nodes_now()?,
-            subjects,
-            |subject, fault| subject.fix(&cluster, fault),
-        )?;
-        run.each(&hosts, 1, |host| {
-            host.announce("Ready");
+        let now = cluster.waits.nodes_now()?;
+        let system = cluster.waits.system_pods_now()?;
+        run.each(&subjects, 1, |subject| {
+            let node = now.iter().find(|node| node.name == subject.name);
+            node.and_then(|node| system_pods::lacking(&cluster, &system, node))
+                .map_or(Ok(()), Err)
+        })?;
+        nodes::require(&cluster, &cni, now, subjects.clone(), |subject, fault| {
+            subject.fix(&cluster, fault)
+        })?;
+        // The cluster may only just have booted.
+        let broken =
+            working_test::without_pods(&cluster, &subjects, working_test::PATIENCE_AFTER_CHANGE)?;
+        working_test::fail(&cluster, &broken)?;
+        run.each(&subjects, 1, |subject| {
+            subject.host.announce("Ready");
             Ok(())
         })?;
         Ok(Summary::default())

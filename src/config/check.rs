@@ -16,6 +16,7 @@ pub enum Check {
     Disk,
     Disks,
     Docker,
+    Edits,
     Endpoint,
     Firewall,
     Fixed,
@@ -42,7 +43,7 @@ pub enum Check {
 
 impl Check {
     /// The checks that `--skip-check` can turn off. The others guard data, or leave no way to go on.
-    pub const SKIPPABLE: [Check; 14] = [
+    pub const SKIPPABLE: [Check; 15] = [
         Check::Cpus,
         Check::Memory,
         Check::Disk,
@@ -57,6 +58,7 @@ impl Check {
         Check::Modules,
         Check::Leftovers,
         Check::Maintenance,
+        Check::Edits,
     ];
 }
 

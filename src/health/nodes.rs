@@ -2,20 +2,22 @@
 //! It looks at live state, changes nothing, and needs no image.
 
 use crate::cluster::{Cluster, node_hosts};
-use crate::config::{Cni, NodeSettings};
+use crate::config::{Cni, KubeadmOverrides, NodeSettings};
 use crate::failure::{Failure, Result};
-use crate::fleet::{self, QUICK_WORK};
+use crate::fleet::{self, OnHost, QUICK_WORK};
 use crate::kube::NodeView;
 use crate::node::facts::probe;
 use crate::node::faults::{self, Expected, Fault, Fix};
-use crate::node::{Facts, Marker};
+use crate::node::{Facts, Marker, SurveyedHost};
 use crate::process::interrupt;
 use crate::remote::{Host, Results, Step, script};
 use crate::report;
+use crate::spec::ClusterSpec;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// A node to judge.
+#[derive(Clone)]
 pub struct JudgedNode {
     /// Its row in the summary.
     pub host: Arc<Host>,
@@ -24,9 +26,30 @@ pub struct JudgedNode {
     pub login: Option<(Arc<Host>, Facts)>,
     /// What was asked of its kubelet.
     pub settings: NodeSettings,
+    pub kubeadm: KubeadmOverrides,
+}
+
+impl OnHost for JudgedNode {
+    fn host(&self) -> &Arc<Host> {
+        &self.host
+    }
 }
 
 impl JudgedNode {
+    /// With its facts from before the run, and held to the run's settings.
+    pub fn surveyed(
+        spec: &ClusterSpec,
+        SurveyedHost { host, machine, .. }: &SurveyedHost,
+    ) -> JudgedNode {
+        JudgedNode {
+            host: host.clone(),
+            name: machine.name.to_string(),
+            login: Some((host.clone(), machine.facts.clone())),
+            settings: machine.wanted.clone(),
+            kubeadm: spec.kubeadm.clone(),
+        }
+    }
+
     /// Logs in, if this tool has reached the node before. A node that joined by token may have no ssh at all.
     pub fn visit(cluster: &Cluster, host: Arc<Host>, node: &NodeView) -> JudgedNode {
         let mut login = None;
@@ -61,6 +84,7 @@ impl JudgedNode {
             settings: entry
                 .map(|entry| entry.settings.clone())
                 .unwrap_or_default(),
+            kubeadm: cluster.state.recorded_kubeadm(),
             name: name.to_owned(),
             host,
             login,
@@ -147,12 +171,11 @@ pub fn on_host(
     let (Some(node), Some((_, facts))) = (node, &subject.login) else {
         return Vec::new();
     };
-    let record = cluster.state.record.as_ref();
-    let kubeadm = record.and_then(|record| record.settings.kubeadm_config.clone());
     let expected = Expected {
         node,
         cni,
-        kubeadm: &kubeadm.unwrap_or_default(),
+        kubeadm: &subject.kubeadm,
+        stored_kubelet: cluster.state.kubelet_config(),
         settings: &subject.settings,
         all_nodes: nodes,
         system: &cluster.state.system,
@@ -213,6 +236,21 @@ pub fn require(
     loop {
         let faults = judge(cluster, cni, &nodes, &subjects)?;
         let mut sick = Vec::from_iter(subjects.into_iter().zip(faults));
+        for (subject, faults) in &mut sick {
+            let fallen = nodes
+                .iter()
+                .find(|node| node.name == subject.name && !node.ready);
+            faults.extend(fallen.map(|node| {
+                let fix = format!(
+                    "for the logs, run: k8s-cluster diagnose{}",
+                    cluster.run.masters().flag()
+                );
+                Fault::by_hand(
+                    format!("it is no longer Ready: {}", node.why_not_ready()),
+                    fix,
+                )
+            }));
+        }
         sick.retain(|(_, faults)| !faults.is_empty());
         if sick.is_empty() {
             return Ok(());

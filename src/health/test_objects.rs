@@ -1,15 +1,26 @@
-//! The objects that `verify` puts in the cluster, and what their answers mean.
+//! The objects that the working test and `verify` put in the cluster, and what the answers of `verify`'s pods mean.
 
+use super::nodes::JudgedNode;
 use crate::config::{Cni, ImageName, pattern};
 use crate::failure::Failure;
-use crate::kube::{Api, PodView, array, objects, text};
+use crate::kube::{Api, PodView, objects};
 use crate::process::random_text;
 use crate::remote::{Step, script};
 use crate::{network, report};
 use serde_json::{Value, json};
 
-/// Marks the namespaces of `verify`, so that those of a killed run can be found.
+/// Marks the tests' namespaces, so that those of a lost run can be found.
 pub const LABEL: &str = "k8s-cluster/verify";
+/// Marks the pods that get a server from their hosts.
+const ECHO_LABEL: &str = "k8s-cluster/echo";
+pub const ECHO_PORT: u16 = 8007;
+/// The Service of those servers, and one that leads only to the server on the caller's own node.
+pub const SERVICE: &str = "echo";
+pub const OWN_POD: &str = "echo-own";
+/// The Service of the web servers in the pods of `verify`.
+pub const WEB: &str = "verify";
+/// A pod that fits no node. The scheduler shows that it is at work by saying so, and displaces no pod for it.
+pub const UNSCHEDULABLE: &str = "unschedulable";
 /// The name of the NodePort Service.
 pub const NODE_PORT: &str = "verify-node-port";
 /// The end of the name of a pod in its host's network.
@@ -37,8 +48,8 @@ pub fn object(namespace: &str, kind: &str, name: &str, spec: Value) -> Value {
     object
 }
 
-/// The spec of a pod that serves its own name at /name, on port 8080.
-pub fn web_server(node: &str, image: &str) -> Value {
+/// The spec of a pod that does nothing. It passes the `restricted` pod security level.
+pub fn idle_pod(node: &str, image: &str) -> Value {
     json!({
         "nodeName": node,
         "serviceAccountName": "verify",
@@ -46,38 +57,74 @@ pub fn web_server(node: &str, image: &str) -> Value {
         "restartPolicy": "Never",
         "activeDeadlineSeconds": LIFETIME_SECONDS,
         "terminationGracePeriodSeconds": 1,
-        // wget's time limit does not cover looking up a name.
-        "dnsConfig": {"options": [{"name": "timeout", "value": "2"}, {"name": "attempts", "value": "1"}]},
         "tolerations": [{"operator": "Exists"}],
         "securityContext": {"runAsNonRoot": true, "runAsUser": 65534, "seccompProfile": {"type": "RuntimeDefault"}},
-        "volumes": [{"name": "www", "emptyDir": {}}],
         "containers": [{
-            "name": "web",
+            "name": "test",
             "image": image,
-            "command": ["sh", "-c", "hostname >/www/name && echo serving && exec httpd -f -p 8080 -h /www"],
-            "volumeMounts": [{"name": "www", "mountPath": "/www"}],
             "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
         }],
     })
 }
 
-/// A Service, and behind it a small web server on each node. It passes the `restricted` pod security level.
-pub fn manifest(namespace: &str, nodes: &[&str], image: &str) -> String {
-    let service = json!({"selector": {LABEL: "true"}, "ports": [{"port": 8080}]});
+/// The spec of a pod that serves its own name at /name, on port 8080.
+pub fn web_server(node: &str, image: &str) -> Value {
+    let mut spec = idle_pod(node, image);
+    // wget's time limit does not cover looking up a name.
+    spec["dnsConfig"] =
+        json!({"options": [{"name": "timeout", "value": "2"}, {"name": "attempts", "value": "1"}]});
+    spec["volumes"] = json!([{"name": "www", "emptyDir": {}}]);
+    let container = &mut spec["containers"][0];
+    container["command"] = json!([
+        "sh",
+        "-c",
+        "hostname >/www/name && echo serving && exec httpd -f -p 8080 -h /www"
+    ]);
+    container["volumeMounts"] = json!([{"name": "www", "mountPath": "/www"}]);
+    spec
+}
+
+/// A pod on each node, and Services for them. A namespace of their own keeps the user's quotas and policies away.
+pub fn manifest(namespace: &str, nodes: &[JudgedNode], spec: impl Fn(&str) -> Value) -> String {
     let mut items = vec![
         object(namespace, "Namespace", namespace, Value::Null),
         object(namespace, "ServiceAccount", "verify", Value::Null),
-        object(namespace, "Service", "verify", service),
     ];
     for (index, node) in nodes.iter().enumerate() {
-        items.push(object(
+        let mut pod = object(
             namespace,
             "Pod",
             &format!("verify-{index}"),
-            web_server(node, image),
-        ));
+            spec(&node.name),
+        );
+        if node.login.is_some() {
+            pod["metadata"]["labels"][ECHO_LABEL] = "true".into();
+        }
+        items.push(pod);
     }
+    let mut nowhere = spec("");
+    nowhere["nodeSelector"] = json!({LABEL: "no-node"});
+    items.push(object(namespace, "Pod", UNSCHEDULABLE, nowhere));
+
+    for (name, policy) in [(SERVICE, "Cluster"), (OWN_POD, "Local")] {
+        let service = json!({
+            "selector": {ECHO_LABEL: "true"}, "ports": [{"port": ECHO_PORT}],
+            "ipFamilies": ["IPv4"], "internalTrafficPolicy": policy,
+        });
+        items.push(object(namespace, "Service", name, service));
+    }
+    // Some clusters give every new namespace a policy that denies all, or have one for the whole cluster.
+    let open = json!({"podSelector": {}, "ingress": [{}], "egress": [{}], "policyTypes": ["Ingress", "Egress"]});
+    let mut policy = object(namespace, "NetworkPolicy", "allow-all", open);
+    policy["apiVersion"] = "networking.k8s.io/v1".into();
+    items.push(policy);
     objects::list(&items)
+}
+
+/// The Service of the web servers.
+pub fn web_service(namespace: &str) -> String {
+    let service = json!({"selector": {LABEL: "true"}, "ports": [{"port": 8080}]});
+    object(namespace, "Service", WEB, service).to_string()
 }
 
 /// What a cluster's policies may forbid: a NodePort, and on each node a pod in the host's network. That pod opens no port.
@@ -138,15 +185,15 @@ pub fn try_links(
 }
 
 /// What to look at when packets do not get from one node to a pod on another.
-fn between_nodes(cni: &Cni) -> String {
+pub fn between_nodes(cni: &Cni) -> String {
     let ports = network::describe(cni).ports.join(" and ");
     if *cni == Cni::Bridge {
-        "run `k8s-cluster up` for both hosts, which repairs their routes; a firewall must forward the pod range".into()
+        "both hosts' firewalls must forward the pod range, and the network between them must carry pods' addresses; most clouds drop those, and need --cni calico".into()
     } else if ports.is_empty() {
         "see the log of the pod network on both nodes, and whether a firewall between them lets it through".into()
     } else {
         format!(
-            "let both nodes reach each other on {ports}, which {cni} needs; a firewall must also forward the pod range"
+            "let both nodes reach each other on {ports}, which {cni} needs, in their firewalls and any security group; a firewall must also forward the pod range"
         )
     }
 }
@@ -227,24 +274,15 @@ pub fn broken_link(answer: &str, link: &Link, cni: &Cni) -> Option<Failure> {
     )
 }
 
-/// Runs even after Ctrl-C, and also deletes what a killed run left.
+/// Runs even after Ctrl-C, and also deletes what a lost run has left.
 pub fn clean_up(api: &Api, namespace: &str) {
-    let all = api.get(&["namespaces", "-l", LABEL]).unwrap_or_default();
-    let is_abandoned = |found: &&Value| {
-        let created = humantime::parse_rfc3339(&text(&found["metadata"]["creationTimestamp"])).ok();
-        let age = created.and_then(|created| created.elapsed().ok());
-        age.is_some_and(|age| age.as_secs() > LIFETIME_SECONDS)
-    };
-    let abandoned = array(&all["items"]).filter(is_abandoned);
-    let mut arguments = vec![
-        "delete",
-        "namespace",
-        "--ignore-not-found",
-        "--wait=false",
-        namespace,
-    ];
-    arguments.extend(abandoned.filter_map(|found| found["metadata"]["name"].as_str()));
-    let step = Api::change_step("delete the test pods", &arguments, "");
+    let step = Step::changes(
+        "delete the test pods",
+        script!("health/working-test/delete-pods"),
+    )
+    .text("NAMESPACE", namespace)
+    .text("LABEL", LABEL)
+    .text("LIFETIME", LIFETIME_SECONDS);
     if let Err(failure) = api.host.run(step.housekeeping()) {
         report::warn(
             None,

@@ -42,7 +42,7 @@ pub enum Verdict<T = ()> {
 }
 
 /// The objects of one kind in a kubectl list.
-fn items<'a>(list: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+pub fn items<'a>(list: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
     array(&list["items"]).filter(move |item| item["kind"] == kind)
 }
 

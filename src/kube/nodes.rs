@@ -30,6 +30,9 @@ pub struct NodeView {
     pub kubelet_port: u64,
     #[serde(skip)]
     pub pod_range: Option<String>,
+    /// The pause images among those that it lists, which are only its 50 largest.
+    #[serde(skip)]
+    pub pause_images: Vec<String>,
     #[serde(skip)]
     pub labels: Value,
     #[serde(skip)]
@@ -100,6 +103,10 @@ impl NodeView {
                 .as_u64()
                 .unwrap_or(KUBELET_PORT),
             pod_range: node["spec"]["podCIDR"].as_str().map(Into::into),
+            pause_images: array(&status["images"])
+                .flat_map(|image| array(&image["names"]).map(text))
+                .filter(|name| name.contains("/pause:"))
+                .collect(),
             labels: node["metadata"]["labels"].clone(),
             annotations: node["metadata"]["annotations"].clone(),
             taints: array(&node["spec"]["taints"]).cloned().collect(),

@@ -18,6 +18,8 @@ pub struct PodView {
     /// Of all its containers together, as kubectl shows it.
     pub restarts: u64,
     pub address: String,
+    #[serde(skip)]
+    pub uid: String,
     /// Each container's name, with its own restarts.
     #[serde(skip)]
     pub container_restarts: BTreeMap<String, u64>,
@@ -77,6 +79,8 @@ impl PodView {
             condition("PodScheduled").filter(|scheduled| scheduled["status"] == "False");
         let cause = stuck.or(unscheduled).unwrap_or(status);
         let namespace = text(&metadata["namespace"]);
+        let mut addresses = array(&status["podIPs"]).map(|address| &address["ip"]);
+        let ipv4 = addresses.find(|address| text(address).contains('.'));
         Some(PodView {
             name: text(&metadata["name"]),
             node: text(&pod["spec"]["nodeName"]),
@@ -86,7 +90,8 @@ impl PodView {
             restarts: container_restarts.values().sum(),
             container_restarts,
             stuck_container: not_ready.map(|container| text(&container["name"])),
-            address: text(&status["podIP"]),
+            address: text(ipv4.unwrap_or(&status["podIP"])),
+            uid: text(&metadata["uid"]),
             has_ended: status["phase"] == "Failed" || status["phase"] == "Succeeded",
             is_dns: metadata["labels"]["k8s-app"] == "kube-dns",
             daemon_set: array(&metadata["ownerReferences"])
@@ -185,6 +190,15 @@ impl SystemPods {
                     .as_ref()
                     .is_some_and(|set| sets.contains(set))
         })
+    }
+
+    /// The namespaces of those of these DaemonSets that exist, and lack a pod on some node.
+    pub fn namespaces_short_of_pods<'a>(&self, sets: &'a [String]) -> Vec<&'a str> {
+        let short = sets
+            .iter()
+            .filter(|set| self.daemon_sets.contains(set) && !self.placed.contains(set));
+        let namespaces = BTreeSet::from_iter(short.filter_map(|set| set.split('/').next()));
+        namespaces.into_iter().collect()
     }
 
     /// A DaemonSet that may still owe this node a pod.

@@ -3,10 +3,11 @@
 use super::pods::namespaces_of;
 use super::{Api, NodeView, Record, SystemPods, items, text};
 use crate::config::resolve::Running;
-use crate::config::{AddressRange, Cidr, Version, yaml};
+use crate::config::{AddressRange, Cidr, Cni, KubeadmOverrides, Version, yaml};
 use crate::failure::{Context, Failure, Result};
 use serde_json::Value;
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 
 pub const KUBE_PROXY: &str = "kube-system/kube-proxy";
 
@@ -81,8 +82,53 @@ impl ClusterState {
 
     /// The KubeProxyConfiguration that every node's kube-proxy starts with.
     pub fn proxy_config(&self) -> Option<Value> {
-        let stored = self.config_maps.get("kube-proxy")?["config.conf"].as_str()?;
+        self.document("kube-proxy", "config.conf")
+    }
+
+    /// The KubeletConfiguration that kubeadm gives every node.
+    pub fn kubelet_config(&self) -> Option<Value> {
+        self.document("kubelet-config", "kubelet")
+    }
+
+    fn document(&self, config_map: &str, key: &str) -> Option<Value> {
+        let stored = self.config_maps.get(config_map)?[key].as_str()?;
         yaml::documents(stored).ok()?.pop().filter(Value::is_object)
+    }
+
+    pub fn recorded_kubeadm(&self) -> KubeadmOverrides {
+        let record = self.record.as_ref();
+        record
+            .and_then(|record| record.settings.kubeadm_config.clone())
+            .unwrap_or_default()
+    }
+
+    /// Whether kube-proxy's DaemonSet is gone from a network that needs it. Whoever replaces it deletes its ConfigMap too.
+    pub fn has_lost_kube_proxy(&self) -> bool {
+        let cni = self
+            .record
+            .as_ref()
+            .and_then(|record| record.settings.cni.as_ref());
+        matches!(cni, Some(Cni::Bridge | Cni::Calico | Cni::Flannel))
+            && self.config_maps.contains_key("kube-proxy")
+            && !self.system.daemon_sets.iter().any(|set| set == KUBE_PROXY)
+    }
+
+    /// Whether CoreDNS was installed, and has no pod at all.
+    pub fn has_lost_dns(&self) -> bool {
+        self.config_maps.contains_key("coredns") && !self.system.pods.iter().any(|pod| pod.is_dns)
+    }
+
+    /// The address of the Service `kubernetes`, which is the first of the first range, if that is IPv4.
+    pub fn api_service(&self) -> Option<Ipv4Addr> {
+        let ranges = self.config["networking"]["serviceSubnet"].as_str()?;
+        ranges
+            .split(',')
+            .next()?
+            .parse::<Cidr>()
+            .ok()?
+            .0
+            .hosts()
+            .next()
     }
 
     pub fn has_own_etcd(&self) -> bool {

@@ -2,13 +2,18 @@
 
 use super::revocations::Unpacked;
 use crate::artifacts::Component;
-use crate::artifacts::backup::Archive;
+use crate::artifacts::backup::{Archive, Manifest};
 use crate::cluster::{Cluster, images, kubeconfig_files, node_hosts};
-use crate::failure::Result;
+use crate::config::{Cni, Endpoint, Settings};
+use crate::failure::{Failure, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
-use crate::kube::{Api, NodeView};
+use crate::health::ending;
+use crate::health::nodes::JudgedNode;
+use crate::kube::{Api, ClusterState, NodeView};
 use crate::node::facts::probe;
 use crate::node::install::{Installer, vip};
+use crate::node::kubeadm::configuration;
+use crate::node::kubeadm::patches::{self, Kubeadm, ManifestEdits, Patches, Place};
 use crate::node::{Marker, Operation, State, SurveyedHost, kubeadm, unfinished};
 use crate::remote::{Service, Step, script};
 use crate::report;
@@ -30,9 +35,32 @@ pub fn restore_lead(
     let spec = &survey.spec;
     let lead @ SurveyedHost { host, machine, .. } = survey.lead();
     let ca = &archive.manifest.authority;
-    let prepare = |kubeadm_is_staged: bool| {
+    let place = Place::of(spec, machine);
+    let present = present_edits(survey, &place)?;
+    let mut kept = Patches::new();
+    let mut prepare = |kubeadm_is_staged: bool| {
         let step = kubeadm::unpack_backup(spec, machine, archive);
         let found = host.run(step.flag("STAGED", kubeadm_is_staged))?;
+        let kubeadm = if kubeadm_is_staged {
+            Kubeadm::Staged
+        } else {
+            Kubeadm::Installed
+        };
+        let config = configuration::cluster_config(spec, Some(machine));
+        let mut edits = ManifestEdits::unless_skipped(
+            spec,
+            ManifestEdits::find(host, kubeadm, &found, config.clone(), &place),
+        )?;
+        edits.extend(present.clone());
+        edits.give_way_to(&spec.kubeadm);
+        edits.announce(host);
+        let files;
+        (kept, files) = edits.patches(host, kubeadm, &config, &place)?;
+        patches::require_files(host, &files, |path| {
+            let in_backup = path.replacen("/etc/kubernetes/", "./", 1);
+            installer.uploads(path) || found.text("files").lines().any(|name| name == in_backup)
+        })?;
+
         let unpacked = Unpacked {
             survey,
             etcd_image: found.text("image"),
@@ -58,7 +86,14 @@ pub fn restore_lead(
         }
     }
     host.run_if(vip::keep(spec, machine))?;
-    host.run(kubeadm::restore(spec, machine))?;
+    let mut edits = patches::kubelet_edits(spec, &machine.facts);
+    edits.give_way_to(
+        spec.kubeadm
+            .get("KubeletConfiguration", "")
+            .unwrap_or_default(),
+    );
+    kept.extend(patches::of_kubelet(&edits));
+    host.run(kubeadm::restore(spec, machine, &kept))?;
     for name in archive
         .manifest
         .masters
@@ -74,6 +109,89 @@ pub fn restore_lead(
     for master in &survey.nodes {
         let step = Marker::Access.clear("forget the earlier logins");
         master.host.run(step.housekeeping())?;
+    }
+    Ok(())
+}
+
+/// The hand edits that the lead master has now, which may be newer than the backup.
+fn present_edits(survey: &Survey, place: &Place) -> Result<ManifestEdits> {
+    let SurveyedHost { host, machine, .. } = survey.lead();
+    let config = configuration::cluster_config(&survey.spec, Some(machine));
+    let edits = match ManifestEdits::on_master(host, &machine.facts, &config, place) {
+        // A damaged master is what a restore is for, and its files are kept in the copy.
+        Err(failure) if !failure.is_interruption() => {
+            report::warn(
+                Some(&host.label),
+                &format!("only the backup's hand edits are kept: {}", failure.message),
+            );
+            return Ok(ManifestEdits::default());
+        }
+        edits => edits?,
+    };
+    let kubelet = machine
+        .facts
+        .program(Component::Kubelet)
+        .and_then(|program| program.version);
+    if kubelet.as_ref() != Some(&survey.spec.version) {
+        return edits.for_another_version(&survey.spec);
+    }
+    Ok(edits)
+}
+
+/// The backup decides what the cluster is. A file that says otherwise is refused, or told how to have its way.
+pub fn require_same_cluster(asked: &Settings, backup: &Manifest) -> Result<()> {
+    let running = ClusterState::backed_up(&backup.config, &backup.record)?.running();
+    let recorded = &running.recorded;
+    let endpoint = backup.config["controlPlaneEndpoint"]
+        .as_str()
+        .and_then(|text| text.parse::<Endpoint>().ok());
+    let named = |cni: &Option<Cni>| {
+        cni.as_ref()
+            .filter(|cni| !cni.is_own_manifest())
+            .map(Cni::to_string)
+    };
+    for (key, asked, actual) in [
+        (
+            "vip",
+            asked.vip.map(|vip| vip.to_string()),
+            recorded.vip.map(|vip| vip.to_string()),
+        ),
+        (
+            "endpoint",
+            asked.endpoint.as_ref().map(Endpoint::to_string),
+            endpoint.as_ref().map(Endpoint::to_string),
+        ),
+        (
+            "pod-cidr",
+            asked.pod_cidr.map(|range| range.to_string()),
+            running.pod_cidr.map(|range| range.to_string()),
+        ),
+        (
+            "service-cidr",
+            asked.service_cidr.map(|range| range.to_string()),
+            running.service_cidr.map(|range| range.to_string()),
+        ),
+        (
+            "cni",
+            named(&asked.cni),
+            Some(recorded.cni.as_ref().unwrap_or(&Cni::None).to_string()),
+        ),
+    ] {
+        if let Some(asked) = asked.filter(|asked| Some(asked) != actual.as_ref()) {
+            let actual = actual.unwrap_or("none".into());
+            let message = format!(
+                "the {key} of the cluster in the backup is {actual}, and cannot change to {asked}; nothing was changed"
+            );
+            return Err(Failure::refused(message).hint(format!(
+                "take `{key}` out of the file, or restore another backup"
+            )));
+        }
+    }
+    if asked.kubeadm_config.is_some() && asked.kubeadm_config != recorded.kubeadm_config {
+        report::warn(
+            None,
+            "the cluster gets the backup's kubeadm configuration; to apply the file's afterwards, run `up` with it",
+        );
     }
     Ok(())
 }
@@ -156,7 +274,14 @@ pub fn refresh_nodes(run: &Run) -> Result<()> {
             );
         }
     }
-    Ok(())
+    let subjects = fleet::parallel_map(&present, QUICK_WORK, |(host, node)| {
+        JudgedNode::visit(
+            &cluster,
+            host.clone(),
+            cluster.state.node(&node.name).unwrap_or(node),
+        )
+    });
+    ending::run(&cluster, subjects)
 }
 
 /// Each worker that could be reached over ssh, with the time at which its new kubelet started.
@@ -218,7 +343,9 @@ pub fn set_up_masters(run: &Run) -> Result<()> {
     setup.install_other_masters()?;
     setup.join_other_masters(&cluster)?;
     setup.wait_for_masters(&cluster)?;
-    setup.wait_for_dns_and_finish(&cluster)?;
+    // The working test comes once the workers are back too.
+    setup.end_joins(&cluster)?;
+    setup.record(&cluster)?;
     kubeconfig_files::after_build(&cluster, &survey.spec.name)?;
     setup.run_last_hook()
 }

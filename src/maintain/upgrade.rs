@@ -6,15 +6,18 @@ use crate::artifacts::{Component, Release};
 use crate::cluster::{Cluster, master, quorum};
 use crate::config::HookEvent;
 use crate::failure::{Failure, Result};
-use crate::fleet::{Run, Turns};
+use crate::fleet::{QUICK_WORK, Run, Turns};
 use crate::kube::NodeView;
 use crate::node::delivery::downloads::Downloads;
 use crate::node::delivery::images;
 use crate::node::install::{self, programs};
+use crate::node::kubeadm::configuration;
+use crate::node::kubeadm::patches::{self, Kubeadm, ManifestEdits, Place};
 use crate::node::{Marker, Operation, SurveyedHost, hooks, kubeadm, unfinished};
 use crate::process::interrupt;
 use crate::remote::{Step, script};
 use crate::spec::ClusterSpec;
+use std::collections::HashMap;
 use std::time::Duration;
 
 /// The files that wait on a node, each with its checksum.
@@ -40,6 +43,74 @@ pub fn has_work_left(spec: &ClusterSpec, node: &SurveyedHost) -> bool {
     has_begun(node)
         || !runs_version(view(node), spec)
         || !programs::missing_releases(spec, &node.machine).is_empty()
+}
+
+/// Whether kubeadm has yet to touch the node. Once it has, the host keeps the edits.
+fn is_untouched(spec: &ClusterSpec, node: &SurveyedHost) -> bool {
+    !has_begun(node) && !runs_version(view(node), spec)
+}
+
+/// The hand edits of each master's manifests, by its name. It changes nothing, and fails unless all can be kept.
+pub fn find_edits(
+    cluster: &Cluster,
+    spec: &ClusterSpec,
+    nodes: &[SurveyedHost],
+) -> Result<HashMap<String, ManifestEdits>> {
+    let mut masters = Vec::from_iter(nodes);
+    masters.retain(|node| node.machine.is_master() && is_untouched(spec, node));
+    let found = cluster.run.gather(
+        &masters,
+        QUICK_WORK,
+        |SurveyedHost { host, machine, .. }| {
+            let edits = ManifestEdits::unless_skipped(
+                spec,
+                ManifestEdits::on_master(
+                    host,
+                    &machine.facts,
+                    &cluster.state.config,
+                    &Place::of(spec, machine),
+                ),
+            )?;
+            edits.for_another_version(spec)
+        },
+    )?;
+    if found.len() < masters.len() {
+        return Err(Failure::refused(
+            "not every master's hand edits can be kept; nothing was changed",
+        ));
+    }
+    let named = found
+        .into_iter()
+        .map(|(node, edits)| (node.machine.name.to_string(), edits));
+    Ok(named.collect())
+}
+
+/// Leaves a node's hand edits on it, as patches for the new kubeadm.
+pub fn keep_edits(
+    spec: &ClusterSpec,
+    node: &SurveyedHost,
+    of_masters: &HashMap<String, ManifestEdits>,
+) -> Result<()> {
+    let SurveyedHost { host, machine, .. } = node;
+    if !is_untouched(spec, node) {
+        return Ok(());
+    }
+    let mut kept = Vec::new();
+    if let Some(edits) = of_masters.get(&*machine.name) {
+        edits.announce(host);
+        let config = configuration::cluster_config(spec, Some(machine));
+        (kept, _) = edits.patches(host, Kubeadm::Staged, &config, &Place::of(spec, machine))?;
+    }
+    let edits = patches::kubelet_edits(spec, &machine.facts);
+    patches::announce(host, "the kubelet", &edits);
+    kept.extend(patches::of_kubelet(&edits));
+    if !kept.is_empty() || machine.facts.has_marker(Marker::UpgradePatches) {
+        host.run(
+            Step::changes("keep its hand edits", script!("maintain/keep-patches"))
+                .list("PATCHES", kept),
+        )?;
+    }
+    Ok(())
 }
 
 /// Does, on all nodes at once, everything that takes time and disturbs nothing.
@@ -117,7 +188,7 @@ pub fn upgrade_node(
         drain.run(&cluster.master, host)?;
     }
     install_staged(node, staged, |component| component != Component::Kubeadm)?;
-    install::configure_services(spec, node, &Turns::default())?;
+    install::configure_services(spec, node, &Turns::default(), false)?;
 
     let waits = &cluster.waits;
     waits.node_has(host, &machine.name, "new kubelet", |now| {

@@ -1,9 +1,10 @@
-//! What is wrong with a node, judged by what its host is really doing. `cluster/health.rs` adds what the cluster sees.
+//! What is wrong with a node, judged by what its host is really doing. `health/nodes.rs` adds what the cluster sees.
 
 use super::facts::{Alarm, Facts, kubelet_flags};
 use super::install::bridge;
 use super::kubeadm::reconfigure;
 use super::marker::Marker;
+use super::{differences, paths};
 use crate::config::{Cni, KubeadmOverrides, NodeSettings, pattern};
 use crate::kube::{NodeView, SystemPods, array};
 use crate::network;
@@ -55,6 +56,8 @@ pub struct Expected<'a> {
     pub settings: &'a NodeSettings,
     pub cni: &'a Cni,
     pub kubeadm: &'a KubeadmOverrides,
+    /// The kubelets' configuration, as the cluster keeps it.
+    pub stored_kubelet: Option<Value>,
     pub all_nodes: &'a [NodeView],
     pub system: &'a SystemPods,
 }
@@ -65,12 +68,23 @@ pub fn faults(facts: &Facts, expected: &Expected) -> Vec<Fault> {
     faults.extend(services(facts, expected.settings));
     faults.extend(forwarding(facts, expected.cni));
     faults.extend(cni_file(facts, expected));
+    faults.extend(lost_cni_file(
+        facts,
+        expected.node,
+        expected.system,
+        expected.cni,
+    ));
     faults.extend(cni_programs(facts));
     if *expected.cni == Cni::Bridge {
         faults.extend(bridge_network(facts, expected));
     }
     faults.extend(etcd(facts));
     faults.extend(control_plane(facts, expected.kubeadm));
+    for difference in
+        differences::of_node(facts, expected.kubeadm, expected.stored_kubelet.as_ref())
+    {
+        faults.push(Fault::for_up(difference.message));
+    }
     faults
 }
 
@@ -142,6 +156,40 @@ pub fn cni_programs(facts: &Facts) -> Option<Fault> {
         "/opt/cni/bin lacks {}, so no new pod can start",
         missing.join(", ")
     )))
+}
+
+/// A network's pod writes its file only as it starts.
+pub fn lost_cni_file(
+    facts: &Facts,
+    node: &NodeView,
+    system: &SystemPods,
+    cni: &Cni,
+) -> Option<Fault> {
+    let sets = Vec::from_iter(
+        network::describe(cni)
+            .daemon_sets
+            .iter()
+            .map(ToString::to_string),
+    );
+    let is_lost = facts.cni_files.is_empty()
+        && node
+            .problems
+            .iter()
+            .any(|problem| problem.contains("cni plugin not initialized"))
+        && system.on_node(&node.name, &sets).any(|pod| pod.ready);
+    is_lost.then(|| Fault::for_up(format!("the file of {cni} is gone from /etc/cni/net.d")))
+}
+
+/// What to say of a kubelet's drop-in that was edited by hand, and how to keep the edit.
+pub fn edited_drop_in(facts: &Facts) -> Option<(String, &'static str)> {
+    facts.found.get("edited-drop-in")?;
+    Some((
+        format!(
+            "{} was edited by hand, and would be written anew",
+            paths::KUBELET_DROP_IN
+        ),
+        "move the edit to KUBELET_EXTRA_ARGS in /etc/default/kubelet, or to a drop-in of your own, and take it out of that file",
+    ))
 }
 
 /// Whether the runtime would take this file of /etc/cni/net.d in place of the network `cni`.

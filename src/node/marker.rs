@@ -69,8 +69,12 @@ pub enum Marker {
     Access,
     /// The copy that the file names has the data from before a restore that has yet to succeed, and must not be deleted.
     CopyBeforeRestore,
+    /// A folder with the hand edits that an upgrade is to keep.
+    UpgradePatches,
     /// The service's files have changed since it last started.
     Restart(Service),
+    /// The same for a component of the control plane, and a file of the user's that it reads.
+    RestartComponent(&'static str),
 }
 
 impl Marker {
@@ -108,7 +112,9 @@ impl Marker {
             Marker::NewAddress => "new-address".into(),
             Marker::Access => "access-before-restore".into(),
             Marker::CopyBeforeRestore => "copy-before-restore".into(),
+            Marker::UpgradePatches => "upgrade-patches".into(),
             Marker::Restart(service) => format!("restart-{}", service.name()),
+            Marker::RestartComponent(name) => format!("restart-{name}"),
         }
     }
 

@@ -3,11 +3,13 @@
 //! Most functions here only plan. They return a step, or none when the host is right already.
 
 pub mod delivery;
+pub mod differences;
 pub mod facts;
 pub mod faults;
 pub mod hooks;
 pub mod install;
 pub mod kubeadm;
+pub mod live_config;
 pub mod machine;
 pub mod marker;
 pub mod paths;

@@ -26,6 +26,7 @@ pub const PEERS_SCRIPT: &str = "/etc/k8s-cluster/peers.sh";
 pub const PEERS_UNIT: &str = "/etc/systemd/system/k8s-cluster-peers.service";
 pub const SERVICE_ROUTE_UNIT: &str = "/etc/systemd/system/k8s-cluster-service-route.service";
 pub const KUBEADM_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
+pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
 pub const CA_CERT: &str = "/etc/kubernetes/pki/ca.crt";
 pub const KEEPALIVED: &str = "/etc/keepalived/keepalived.conf";
 pub const ADMIN: &str = "/etc/kubernetes/admin.conf";
@@ -63,5 +64,5 @@ pub const PROBED: &[&str] = &[
     REGISTRY_MIRROR, CRICTL, KUBELET_UNIT, KUBELET_DROP_IN, BRIDGE, ROUTES, ROUTES_SCRIPT, ROUTES_UNIT,
     KUBEADM_FLAGS, CA_CERT, ADMIN, KEEPALIVED, MACHINE_ID, ENVIRONMENT, "/etc/os-release",
     "/proc/meminfo", "/proc/swaps", "/proc/filesystems", "/proc/1/status", "/proc/1/uid_map",
-    "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, PEERS_SCRIPT, PEERS_UNIT,
+    "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, PEERS_SCRIPT, PEERS_UNIT, KUBELET_CONFIG,
 ];

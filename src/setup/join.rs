@@ -4,7 +4,8 @@ use super::join_token::JoinToken;
 use crate::cluster::Cluster;
 use crate::failure::Result;
 use crate::kube::Api;
-use crate::node::{SurveyedHost, kubeadm};
+use crate::node::SurveyedHost;
+use crate::node::kubeadm::{self, Inherited};
 use crate::survey::Survey;
 
 /// A member is left as it is.
@@ -18,9 +19,9 @@ pub fn worker(
         return Ok(());
     }
     delete_old_node(cluster, worker)?;
-    cluster
-        .run
-        .with_permit(worker, || with_token(cluster, survey, token, worker, ""))
+    cluster.run.with_permit(worker, || {
+        with_token(cluster, survey, token, worker, &Inherited::default())
+    })
 }
 
 /// The Node of a wiped host still says Ready, and kubeadm would refuse its name.
@@ -32,22 +33,21 @@ pub fn delete_old_node(cluster: &Cluster, node: &SurveyedHost) -> Result<()> {
     Ok(())
 }
 
-/// `keys` are those that all masters share. A worker gets none.
 pub fn with_token(
     cluster: &Cluster,
     survey: &Survey,
     token: &JoinToken,
     node: &SurveyedHost,
-    keys: &str,
+    inherited: &Inherited,
 ) -> Result<()> {
     let joined = kubeadm::run(cluster.run, node, || {
-        let step = kubeadm::join(
+        Ok(kubeadm::join(
             &survey.spec,
             &node.machine,
             &cluster.credentials,
             &token.issue()?,
-        );
-        Ok(step.text("KEYS", keys))
+            inherited,
+        ))
     });
     token.count_join();
     joined

@@ -6,6 +6,8 @@ use crate::cluster::wait::nodes::NodeWaits;
 use crate::config::{Cni, JoinString};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
+use crate::health::nodes::JudgedNode;
+use crate::health::working_test;
 use crate::kube::kubeconfig::Credentials;
 use crate::kube::{Api, Fingerprint, KUBE_PROXY};
 use crate::node::install::peers;
@@ -21,7 +23,13 @@ pub fn join(
     worker: &SurveyedHost,
 ) -> Result<()> {
     let server = discover(&worker.host, cluster)?;
-    let step = kubeadm::join(spec, &worker.machine, &server, &cluster.token);
+    let step = kubeadm::join(
+        spec,
+        &worker.machine,
+        &server,
+        &cluster.token,
+        &Default::default(),
+    );
     kubeadm::run(run, worker, || Ok(step.flag("DOUBT_TOKEN", true)))
 }
 
@@ -47,11 +55,9 @@ pub fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<
         .flat_map(|network| network.daemon_sets)
         .chain(&[KUBE_PROXY]);
     let daemon_sets = daemon_sets.map(|set| set.to_string()).collect();
-    let waits = NodeWaits::new(
-        &Api::as_node(host, &machine.name),
-        run.config.options.timeout,
-        daemon_sets,
-    );
+    let api = Api::as_node(host, &machine.name);
+    let timeout = run.config.options.timeout;
+    let waits = NodeWaits::new(&api, timeout, daemon_sets);
 
     let has_service = !machine.is_member() || machine.facts.file(paths::PEERS_UNIT).is_some();
     if peers::is_needed(spec, machine) && has_service {
@@ -73,6 +79,15 @@ pub fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<
             ..machine.facts.fingerprint()
         };
         host.run(identity::note_on_own_node(&machine.name, &own))?;
+    }
+    if spec.cni != Cni::None && !host.is_dry_run() {
+        let patience = working_test::PATIENCE_AFTER_CHANGE.min(timeout);
+        working_test::as_node(
+            &api,
+            &JudgedNode::surveyed(spec, worker),
+            &spec.cni,
+            patience,
+        )?;
     }
     hooks::after_join(run, worker)?;
     host.announce(if spec.cni == Cni::None {

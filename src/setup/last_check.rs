@@ -1,80 +1,206 @@
-//! The health check that ends a setup command.
+//! How a setup command ends: each node's health is judged, and then the working test is run.
 
-use super::node_ready;
+use super::{network_pods, node_ready};
 use crate::cluster::Cluster;
-use crate::config::NodeSettings;
 use crate::failure::Result;
-use crate::fleet::{self, QUICK_WORK};
+use crate::fleet::{self, ALL_AT_ONCE, QUICK_WORK};
+use crate::health::dns;
 use crate::health::nodes::{JudgedNode, on_host, recorded_network, require};
+use crate::health::working_test::{self, Broken, TestPods};
 use crate::node::faults::Fix;
 use crate::node::{Marker, SurveyedHost};
 use crate::report;
+use crate::spec::KubeadmAddon;
 use crate::survey::Survey;
+use std::time::Duration;
 
-/// The end of a setup command. It says what the run has repaired, and fails each node that is still not healthy.
-pub fn run(cluster: &Cluster, survey: &Survey) -> Result<()> {
-    let run = cluster.run;
-    if !node_ready::is_awaited(cluster, survey) || cluster.master.is_dry_run() {
-        return Ok(());
+pub struct LastCheck<'a> {
+    cluster: &'a Cluster<'a>,
+    survey: &'a Survey,
+    /// With their facts from before the run.
+    nodes: Vec<JudgedNode>,
+    pods: TestPods<'a>,
+}
+
+impl<'a> LastCheck<'a> {
+    /// Creates the test pods, which then start while the run does its last work. `None` if the run does not wait.
+    pub fn begin(cluster: &'a Cluster<'a>, survey: &'a Survey) -> Result<Option<LastCheck<'a>>> {
+        let mut nodes = Vec::from_iter(
+            survey
+                .nodes
+                .iter()
+                .map(|node| JudgedNode::surveyed(&survey.spec, node)),
+        );
+        nodes.retain(|node| !cluster.run.has_failed(node));
+        if !node_ready::is_awaited(cluster, survey)
+            || cluster.master.is_dry_run()
+            || nodes.is_empty()
+        {
+            return Ok(None);
+        }
+        Ok(Some(LastCheck {
+            pods: create_pods(cluster, survey, &nodes)?,
+            cluster,
+            survey,
+            nodes,
+        }))
     }
-    let cni = &survey.spec.cni;
-    let set_up = if survey.sets_up_masters {
-        &survey.nodes
-    } else {
-        survey.workers()
-    };
-    let set_up: Vec<&SurveyedHost> = set_up.iter().filter(|node| !run.has_failed(node)).collect();
-    let subjects = fleet::parallel_map(
-        &set_up,
-        QUICK_WORK,
-        |SurveyedHost { host, machine, .. }| {
-            let mut subject = JudgedNode {
-                host: host.clone(),
-                name: machine.name.to_string(),
-                login: Some((host.clone(), machine.facts.clone())),
-                settings: machine.wanted.clone(),
-            };
-            if machine.is_managed_elsewhere() {
-                subject.settings = NodeSettings::default();
+
+    /// Each node that does not work fails in the run's results.
+    pub fn finish(self) -> Result<()> {
+        let LastCheck {
+            cluster, survey, ..
+        } = self;
+        let run = cluster.run;
+        self.judge_health()?;
+        let expects_dns = survey.spec.has_addon(KubeadmAddon::CoreDns);
+        let has_changed_a_member = survey
+            .nodes
+            .iter()
+            .any(|node| node.machine.is_member() && node.host.was_changed());
+        if expects_dns && (has_changed_a_member || !cluster.state.system.has_dns()) {
+            run.on_host(survey.lead(), || dns::wait_for_pod(cluster))?;
+        }
+        // CoreDNS may well be on the master, and every other node would then fail for its fault.
+        if run.has_failed(survey.lead()) {
+            return Ok(());
+        }
+
+        let patience = self.patience();
+        let mut broken = self.test(&self.pods, expects_dns, patience)?;
+        if self.restart_network_pods(&broken)? {
+            let pods = create_pods(cluster, survey, &self.nodes)?;
+            let before = std::mem::replace(&mut broken, self.test(&pods, expects_dns, patience)?);
+            if broken.is_empty() {
+                for Broken { host, failure, .. } in before {
+                    report::note(Some(&host.label), &format!("repaired: {}", failure.message));
+                }
             }
-            if host.was_changed() {
+        }
+        working_test::fail(cluster, &broken)?;
+        if broken.is_empty() {
+            let what = match (self.pods.exist, expects_dns) {
+                (false, _) => "the hosts' links",
+                (true, false) => "pods and Services",
+                (true, true) => "pods, Services and DNS",
+            };
+            cluster.master.announce(&format!("{what} work"));
+        }
+        Ok(())
+    }
+
+    fn patience(&self) -> Duration {
+        let mut masters = self.set_up().filter(|node| node.machine.is_master());
+        if masters.any(|master| master.machine.is_member() && master.host.was_changed()) {
+            working_test::PATIENCE_AFTER_OUTAGE
+        } else if self.cluster.run.has_changed_a_host() {
+            working_test::PATIENCE_AFTER_CHANGE
+        } else {
+            working_test::PATIENCE
+        }
+    }
+
+    fn test(&self, pods: &TestPods, expects_dns: bool, patience: Duration) -> Result<Vec<Broken>> {
+        let started = pods.started(&self.nodes, expects_dns)?;
+        let cni = &self.survey.spec.cni;
+        working_test::try_links(self.cluster, cni, &self.nodes, &started, patience)
+    }
+
+    /// Returns whether it has restarted any. A new node's pods have only just made their rules and files.
+    fn restart_network_pods(&self, broken: &[Broken]) -> Result<bool> {
+        let cluster = self.cluster;
+        let mut nodes = Vec::from_iter(self.set_up());
+        nodes.retain(|SurveyedHost { machine, .. }| {
+            machine.is_member()
+                && !machine.is_managed_elsewhere()
+                && broken
+                    .iter()
+                    .any(|one| one.restart_may_help && *one.node == *machine.name)
+        });
+        cluster.run.each(&nodes, ALL_AT_ONCE, |node| {
+            network_pods::restart_pods(cluster, node)?;
+            cluster.waits.network_pods(&node.host, &node.machine.name)?;
+            cluster
+                .waits
+                .ready(&node.host, &node.machine.name, node.kubelet_started())
+        })?;
+        Ok(!nodes.is_empty())
+    }
+
+    /// The nodes that this run has set up. A master that it only works through is not among them.
+    fn set_up(&self) -> impl Iterator<Item = &'a SurveyedHost> {
+        let survey = self.survey;
+        let nodes = if survey.sets_up_masters {
+            &survey.nodes
+        } else {
+            survey.workers()
+        };
+        nodes
+            .iter()
+            .filter(|node| !self.cluster.run.has_failed(node))
+    }
+
+    /// Says what the run has repaired, and fails each node that is still not healthy.
+    fn judge_health(&self) -> Result<()> {
+        let LastCheck {
+            cluster, survey, ..
+        } = *self;
+        let run = cluster.run;
+        let subjects = fleet::parallel_map(&Vec::from_iter(self.set_up()), QUICK_WORK, |node| {
+            let mut subject = JudgedNode::surveyed(&survey.spec, node);
+            if node.host.was_changed() {
                 subject.login = subject.look_again();
             }
             subject
-        },
-    );
-    let nodes = if run.has_changed_a_host() {
-        cluster.waits.nodes_now()?
-    } else {
-        cluster.state.nodes.clone()
-    };
-    require(cluster, cni, nodes, subjects, |subject, fault| {
-        let is_ours = subject
-            .login
-            .as_ref()
-            .is_some_and(|(_, facts)| facts.has_marker(Marker::NodeName));
-        if fault.fix == Fix::Up && is_ours {
-            return format!(
-                "this run could not repair it; for the logs, run: k8s-cluster diagnose{}",
-                run.masters().flag()
-            );
-        }
-        subject.fix(cluster, fault)
-    })?;
+        });
+        let nodes = if run.has_changed_a_host() {
+            cluster.waits.nodes_now()?
+        } else {
+            cluster.state.nodes.clone()
+        };
+        require(
+            cluster,
+            &survey.spec.cni,
+            nodes,
+            subjects,
+            |subject, fault| {
+                let is_ours = subject
+                    .login
+                    .as_ref()
+                    .is_some_and(|(_, facts)| facts.has_marker(Marker::NodeName));
+                if fault.fix == Fix::Up && is_ours {
+                    return format!(
+                        "this run could not repair it; for the logs, run: k8s-cluster diagnose{}",
+                        run.masters().flag()
+                    );
+                }
+                subject.fix(cluster, fault)
+            },
+        )?;
 
-    for node @ SurveyedHost { host, machine, .. } in set_up {
-        if machine.is_member() && host.was_changed() && !run.has_failed(node) {
-            let login = Some((host.clone(), machine.facts.clone()));
-            let before = JudgedNode::as_recorded(cluster, host.clone(), &machine.name, login);
-            for fault in on_host(
-                cluster,
-                &recorded_network(cluster),
-                &cluster.state.nodes,
-                &before,
-            ) {
-                report::note(Some(&host.label), &format!("repaired: {}", fault.message));
+        for SurveyedHost { host, machine, .. } in self.set_up() {
+            if machine.is_member() && host.was_changed() {
+                let login = Some((host.clone(), machine.facts.clone()));
+                let before = JudgedNode::as_recorded(cluster, host.clone(), &machine.name, login);
+                let cni = recorded_network(cluster);
+                for fault in on_host(cluster, &cni, &cluster.state.nodes, &before) {
+                    report::note(Some(&host.label), &format!("repaired: {}", fault.message));
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
+}
+
+fn create_pods<'a>(
+    cluster: &'a Cluster<'a>,
+    survey: &Survey,
+    nodes: &[JudgedNode],
+) -> Result<TestPods<'a>> {
+    let spec = &survey.spec;
+    TestPods::of_pause_image(
+        cluster,
+        nodes,
+        Some(&spec.image("pause", &spec.defaults.pause)),
+    )
 }

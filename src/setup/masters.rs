@@ -6,10 +6,14 @@ use crate::cluster::{Cluster, Master, master, quorum};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::kube::kubeconfig::Credentials;
-use crate::kube::{Api, ClusterState, KUBE_PROXY, Record, SystemPods, etcd};
+use crate::kube::{Api, ClusterState, KUBE_PROXY, Record, SystemPods, array, etcd};
+use crate::node::facts::probe;
 use crate::node::install::{Installer, vip};
-use crate::node::kubeadm::{self, configuration, conntrack, reconfigure};
+use crate::node::kubeadm::patches::{self, Kubeadm, ManifestEdits, Patches, Place};
+use crate::node::kubeadm::{self, Inherited, configuration, conntrack, reconfigure};
+use crate::node::live_config::{ENCRYPTION_FLAG, LiveConfig, REWRITE_SECRETS};
 use crate::node::{Alarm, State, SurveyedHost};
+use crate::report;
 use crate::spec::KubeadmAddon;
 use crate::survey::Survey;
 
@@ -76,6 +80,7 @@ pub fn update(
 ) -> Result<()> {
     let SurveyedHost { host, machine, .. } = master;
     let spec = &survey.spec;
+    let patches = kept_edits(cluster, survey, master)?;
     if machine.is_lead() {
         if machine.facts.live.etcd_alarm == Some(Alarm::NoSpace) {
             host.run(etcd::compact())?;
@@ -93,10 +98,65 @@ pub fn update(
     if reconfigure::restarts_etcd(spec, machine) {
         quorum::require_without(cluster, &machine.name)?;
     }
-    for step in reconfigure::control_plane(spec, machine, &cluster.state) {
+    for step in reconfigure::control_plane(spec, machine, &cluster.state, &patches) {
         host.run(step)?;
     }
+    let flags = spec
+        .kubeadm
+        .get("ClusterConfiguration", "/apiServer/extraArgs");
+    if let Some(api_server) = LiveConfig::of(&machine.facts).component("kube-apiserver")
+        && api_server.flag(ENCRYPTION_FLAG).is_none()
+        && flags
+            .into_iter()
+            .flat_map(array)
+            .any(|flag| flag["name"] == ENCRYPTION_FLAG)
+    {
+        report::note(Some(&host.label), REWRITE_SECRETS);
+    }
     Ok(())
+}
+
+/// The hand edits of the manifests that this run writes anew, apart from those that its settings overrule.
+fn kept_edits(cluster: &Cluster, survey: &Survey, master: &SurveyedHost) -> Result<Patches> {
+    let SurveyedHost { host, machine, .. } = master;
+    let spec = &survey.spec;
+    let changed = reconfigure::changed_components(spec, machine);
+    if changed.is_empty() {
+        return Ok(Patches::new());
+    }
+    let place = Place::of(spec, machine);
+    let mut edits = ManifestEdits::unless_skipped(
+        spec,
+        ManifestEdits::on_master(host, &machine.facts, &cluster.state.config, &place),
+    )?;
+    edits.keep_only(|component| changed.contains(&component));
+    edits.give_way_to(&spec.kubeadm);
+    edits.announce(host);
+    let config = reconfigure::wanted_config(spec, &cluster.state);
+    Ok(edits.patches(host, Kubeadm::Installed, &config, &place)?.0)
+}
+
+/// The lead master's hand edits, for a new master. Without its encryption, for one, that could not read a Secret.
+fn inherited_edits(cluster: &Cluster, survey: &Survey, master: &SurveyedHost) -> Result<Patches> {
+    let SurveyedHost { host, machine, .. } = master;
+    let spec = &survey.spec;
+    let lead = survey.lead();
+    // The user's own patches say how a master that joins is to differ.
+    if !lead.machine.is_member() || spec.kubeadm.get("JoinConfiguration", "/patches").is_some() {
+        return Ok(Patches::new());
+    }
+    let place = Place::of(spec, machine);
+    let config = ClusterState::read(&cluster.api)?.config;
+    let mut edits = ManifestEdits::unless_skipped(
+        spec,
+        ManifestEdits::on_master(&lead.host, &probe::now(&lead.host)?, &config, &place),
+    )?;
+    // kubeadm writes another manifest for a member of etcd that joins.
+    edits.keep_only(|component| component != "etcd");
+    edits.announce(host);
+    let (patches, files) = edits.patches(host, Kubeadm::Installed, &config, &place)?;
+    patches::require_files(host, &files, |_| false)?;
+    Ok(patches)
 }
 
 /// Joins a further master, and waits for its API server. etcd takes one newcomer at a time.
@@ -107,6 +167,7 @@ pub fn join(
     master: &SurveyedHost,
 ) -> Result<()> {
     let SurveyedHost { host, machine, .. } = master;
+    let patches = inherited_edits(cluster, survey, master)?;
     // A master that was wiped, or whose join was cut short, may still count as a member of etcd.
     if machine.node.is_some() || (machine.facts.state == State::Partial && survey.state.is_some()) {
         let mut members = quorum::members(cluster, &cluster.master)?;
@@ -123,13 +184,8 @@ pub fn join(
     }
     join::delete_old_node(cluster, master)?;
     let keys = cluster.master.read_back(kubeadm::read_shared_keys())?;
-    join::with_token(
-        cluster,
-        survey,
-        token,
-        master,
-        keys.unwrap_or_default().text("keys"),
-    )?;
+    let keys = keys.unwrap_or_default().text("keys").to_owned();
+    join::with_token(cluster, survey, token, master, &Inherited { keys, patches })?;
     host.read_back(Api::wait_step(cluster.timeout()))?;
     host.run_if(vip::keep(&survey.spec, machine)).map(drop)
 }

@@ -2,12 +2,11 @@
 
 pub mod bridge_routes;
 pub mod bundle_contents;
-pub mod dns;
 mod dns_placement;
 pub mod join;
 pub mod join_by_string;
 mod join_token;
-pub mod last_check;
+mod last_check;
 pub mod masters;
 mod network_pods;
 pub mod node_ready;
@@ -15,6 +14,7 @@ pub mod peers;
 pub mod pod_network;
 pub mod readdress;
 pub mod record;
+mod serving_certificates;
 mod steps;
 pub mod up;
 mod vip_switch;

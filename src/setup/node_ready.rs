@@ -1,6 +1,6 @@
 //! Everything that happens to a node after kubeadm: its labels, its pod network, and the wait for Ready.
 
-use super::{bridge_routes, network_pods, peers, readdress};
+use super::{bridge_routes, network_pods, peers, readdress, serving_certificates};
 use crate::cluster::Cluster;
 use crate::config::Cni;
 use crate::failure::Result;
@@ -13,11 +13,22 @@ use crate::survey::Survey;
 pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
     readdress::follow(cluster, survey, node)?;
-    if machine.is_member() && faults::cni_programs(&machine.facts).is_some() {
+    let lost_file = machine.registered().and_then(|view| {
+        faults::lost_cni_file(
+            &machine.facts,
+            view,
+            &cluster.state.system,
+            &survey.spec.cni,
+        )
+    });
+    if machine.is_member() && lost_file.or(faults::cni_programs(&machine.facts)).is_some() {
         network_pods::restart_pods(cluster, node)?;
     }
     set_labels(cluster, survey, node)?;
     await_network(cluster, survey, node)?;
+    if is_awaited(cluster, survey) {
+        serving_certificates::approve(cluster, &survey.spec, node)?;
+    }
     // The lead master's hook comes last in the run: it would keep the workers from the API, and may need them.
     if !machine.is_lead() {
         hooks::after_join(cluster.run, node)?;

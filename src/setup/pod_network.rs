@@ -48,7 +48,15 @@ pub fn fetch_if_needed(run: &Run, survey: &Survey) -> Result<Option<Pending>> {
     let machines = Vec::from_iter(survey.nodes.iter().map(|node| &node.machine));
     let pod_mtu = mtu::for_manifest(&machines, survey.state.as_ref());
     let wanted = fetch(&survey.spec, survey.lead().machine.address, pod_mtu)?;
-    Ok(wanted.filter(|wanted| in_place != Some(&wanted.record.applied)))
+    // The record says what was applied, and the images whether that still runs.
+    let running = images(survey, None).names;
+    Ok(wanted.filter(|wanted| {
+        let is_running = images(survey, Some(wanted))
+            .names
+            .iter()
+            .all(|image| running.contains(image));
+        in_place != Some(&wanted.record.applied) || !is_running
+    }))
 }
 
 /// The digest of what was last applied, unless one of its DaemonSets has since been deleted.

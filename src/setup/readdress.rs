@@ -3,12 +3,13 @@
 use super::network_pods;
 use crate::cluster::identity::{self, Occupant};
 use crate::cluster::{Cluster, master, node_hosts};
+use crate::config::Check;
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{self, Listed, QUICK_WORK, Run};
 use crate::kube::{KUBELET_PORT, NodeView};
 use crate::node::facts::probe;
 use crate::node::kubeadm::{certificates, new_address};
-use crate::node::{Machine, Marker, Operation, SurveyedHost, paths};
+use crate::node::{Machine, Marker, Operation, SurveyedHost, faults, paths};
 use crate::remote::{Step, script};
 use crate::report;
 use crate::spec::KubeadmAddon;
@@ -37,6 +38,12 @@ pub fn move_master(run: &Run) -> Result<bool> {
         if let Some(path) = facts.live.manifest_copies.first() {
             let message = format!("the kubelet would go on running the static pod {path}, which has the old address");
             return Err(Failure::refused(message).hint(format!("move {path} out of its folder")));
+        }
+        if let Some((message, fix)) = faults::edited_drop_in(&facts)
+            && !moved.has_begun
+            && !run.config.options.skip_checks.contains(&Check::Edits)
+        {
+            return Err(Failure::refused(message).hint(format!("{fix} (or: --skip-check edits)")));
         }
         let name = Machine::node_name(&host.spec, &facts).or_fail("the node's name")?;
         let occupant = identity::occupant(&host, &name, from, KUBELET_PORT)?;

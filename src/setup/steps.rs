@@ -1,8 +1,9 @@
 //! The steps that `setup-master`, `setup-workers`, `up` and `restore` are made of.
 
 use super::join_token::JoinToken;
+use super::last_check::LastCheck;
 use super::pod_network::{self, Pending};
-use super::{bridge_routes, dns, join, last_check, masters, node_ready, peers, record, vip_switch};
+use super::{bridge_routes, join, masters, node_ready, peers, record, vip_switch};
 use crate::cluster::Cluster;
 use crate::config::Cni;
 use crate::failure::Result;
@@ -174,10 +175,19 @@ impl<'a> Setup<'a> {
         Ok(())
     }
 
-    /// Waits for a changed pod network, and then for DNS. To save time, `finish` runs during that wait.
-    pub fn wait_for_dns_and_finish(&self, cluster: &Cluster) -> Result<()> {
-        let Setup { run, survey, .. } = *self;
+    /// Saves the cluster's record, judges each node's health, waits for DNS and runs the working test.
+    pub fn record_and_test(&self, cluster: &Cluster) -> Result<()> {
         self.end_joins(cluster)?;
+        let check = LastCheck::begin(cluster, self.survey);
+        self.record(cluster)?;
+        check?.map_or(Ok(()), LastCheck::finish)
+    }
+
+    /// Deletes the join token, ends the run if the master is gone, and waits for a changed pod network.
+    pub fn end_joins(&self, cluster: &Cluster) -> Result<()> {
+        let Setup { run, survey, .. } = *self;
+        self.token.end();
+        cluster.stop_if_master_is_down()?;
         // After a host has failed, the pod on its node may never come.
         if let Some(network) = &self.network
             && run.is_going_well()
@@ -186,20 +196,13 @@ impl<'a> Setup<'a> {
                 pod_network::wait_for_rollout(cluster, survey, network)
             })?;
         }
-        dns::wait_beside(cluster, survey, || self.finish(cluster))
+        Ok(())
     }
 
-    /// Deletes the join token, and ends the run if the master is gone.
-    pub fn end_joins(&self, cluster: &Cluster) -> Result<()> {
-        self.token.end();
-        cluster.stop_if_master_is_down()
-    }
-
-    /// Spreads the `bridge` network's routes, saves the cluster's record and judges each node's health.
-    pub fn finish(&self, cluster: &Cluster) -> Result<()> {
+    /// Spreads the `bridge` network's routes, and saves the cluster's record.
+    pub fn record(&self, cluster: &Cluster) -> Result<()> {
         bridge_routes::spread(cluster, self.survey)?;
-        record::save(cluster, self.survey)?;
-        last_check::run(cluster, self.survey)
+        record::save(cluster, self.survey)
     }
 
     /// The lead master's `after-join` hook. It comes last, since it may need the workers.

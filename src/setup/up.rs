@@ -99,7 +99,7 @@ fn build(run: &Run) -> Result<()> {
 
     let cluster = gate.wait()?;
     readdress::finish(cluster, &survey)?;
-    setup.wait_for_dns_and_finish(cluster)?;
+    setup.record_and_test(cluster)?;
     kubeconfig_files::after_build(cluster, &survey.spec.name)?;
     run.on_master(survey.lead(), || {
         install_addons(cluster, &survey, &named, &addons)

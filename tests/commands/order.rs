@@ -50,7 +50,10 @@ fn a_run_that_failed_is_finished_by_the_next() {
         .exits(1)
         .blames("m1", &["apply the pod network", "it went wrong"]);
     world.release("m1: apply the pod network calico");
-    world.run("setup-master m1").ok().says("DNS is up");
+    world
+        .run("setup-master m1")
+        .ok()
+        .says("pods, Services and DNS work");
     world.log().assert_none("m1: run kubeadm init");
     world.log().step("m1: apply the pod network calico");
 }

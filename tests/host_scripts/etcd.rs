@@ -9,6 +9,7 @@ fn unpack(programs: &str, snapshot_is_sound: bool) -> (String, Vec<String>) {
         r#"INCOMING=/incoming STAGED='' SNAPSHOT=etcd.db FILES=files CLUSTER_CONFIG='' NODE_NAME=m1 ADDRESS=192.0.2.11
         kubeadm() {{ read -r _ || true; echo k8s.test/etcd:3; }}
         etcdctl() {{ false; }}
+        tar() {{ :; }}
         ctr() {{
           if [[ $3 == images ]]; then echo k8s.test/etcd:3; return; fi
           [[ ' {programs} ' == *" ${{10}} "* ]] || return

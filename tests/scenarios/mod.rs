@@ -12,6 +12,7 @@
 
 mod addons;
 mod backup;
+mod breakage;
 mod broken_hosts;
 mod build;
 mod bundles;
@@ -28,6 +29,7 @@ mod interruptions;
 mod join_by_token;
 mod kinds;
 mod leftovers;
+mod live_config;
 mod messy_hosts;
 mod moves;
 mod named_addons;
@@ -43,3 +45,4 @@ mod upgrade;
 mod versions;
 mod workers;
 mod working;
+mod working_test;

@@ -244,6 +244,66 @@ mod calico {
         lab.sh("kubectl delete -f policy.yaml").ok();
         lab.eventually(request).prints("hello");
     }
+
+    #[test]
+    #[ignore = "needs the lab and LAB_UPSTREAM"]
+    fn the_working_test_finds_broken_tunnels_and_up_repairs_deleted_parts() {
+        let lab = fresh_hosts("m1 w1 w2");
+        let up = "k8s-cluster up --master m1 w1 w2";
+        let status = || lab.sh("k8s-cluster status --master m1");
+        let port = "INPUT -p udp --dport 4789";
+        for host in ["m1", "w1", "w2"] {
+            lab.send_single_packets(host);
+        }
+        lab.sh(up).ok();
+        lab.use_cluster("m1");
+        lab.eventually("k8s-cluster status --master m1");
+
+        lab.root("w1", &format!("iptables -t mangle -I {port} -j DROP"));
+        lab.sh(&format!("{up} --json"))
+            .exits(1)
+            .outcomes("m1=unchanged w1=failed w2=unchanged")
+            .blames("w1", &["not even small packets pass", "4789/udp"]);
+        lab.eventually("kubectl -n kube-system wait pods --all --for condition=Ready");
+        status().exits(1).says("4789/udp");
+
+        let large = "-m length --length 1400:65535 -j DROP";
+        lab.root(
+            "w1",
+            &format!("iptables -t mangle -D {port} -j DROP; iptables -t mangle -I {port} {large}"),
+        );
+        for command in [up, "k8s-cluster verify --master m1"] {
+            lab.sh(&format!("{command} --json"))
+                .exits(1)
+                .blames("w1", &["small packets pass, but none over about 13"]);
+        }
+        lab.root("w1", &format!("iptables -t mangle -D {port} {large}"));
+
+        lab.root("w2", "rm /etc/cni/net.d/10-calico.conflist");
+        lab.sh(up).ok().says("w2: repaired: ");
+        lab.sh("kubectl -n kube-system delete daemonset calico-node")
+            .ok();
+        status()
+            .exits(1)
+            .says("the DaemonSet kube-system/calico-node is gone");
+        lab.sh(up).ok();
+
+        lab.write(
+            "deny.yaml",
+            "---\n{apiVersion: crd.projectcalico.org/v1, kind: GlobalNetworkPolicy, metadata: {name: default.deny},
+            spec: {namespaceSelector: 'projectcalico.org/name != \"kube-system\"', types: [Ingress, Egress]}}",
+        );
+        lab.sh("kubectl create -f deny.yaml").ok();
+        lab.sh(up).ok().says("pods, Services and DNS work");
+
+        lab.sh("k8s-cluster reset --yes m1 w1 w2").ok();
+        for host in ["m1", "w1", "w2"] {
+            assert_eq!(
+                lab.root(host, "grep /run/netns/ /proc/self/mounts || true"),
+                ""
+            );
+        }
+    }
 }
 
 mod flannel {

@@ -1,7 +1,7 @@
 //! Every step of each command is struck once. The same command then finishes, and kubectl and the hosts are the judges.
 
 mod faults {
-    use crate::support::{CLUSTER, Fault, Lab, Saved, strike};
+    use crate::support::{CLUSTER, Fault, Lab, Saved, chosen_part, strike};
     use serde_json::Value;
     use std::sync::LazyLock;
     use std::time::Duration;
@@ -71,7 +71,6 @@ mod faults {
     }
 
     /// `prepare` brings the lab to where `command` starts, and `nodes` are those that are left after it.
-    /// LAB_STRIKES, such as `2/5`, chooses the second of every five steps.
     fn strike_every_step(
         mut lab: Lab,
         command: &str,
@@ -85,16 +84,13 @@ mod faults {
         lab = prepare(lab, 0);
         let steps = steps_of(&lab, command);
         assert!(steps.len() > 1, "{steps:?}");
-        let strikes = std::env::var("LAB_STRIKES").unwrap_or("1/1".into());
-        let (part, parts) = strikes.split_once('/').expect("LAB_STRIKES is PART/PARTS");
-        let [part, parts]: [usize; 2] = [part, parts].map(|number| number.parse().unwrap());
-        assert!((1..=parts).contains(&part), "there is no part {strikes}");
+        let is_chosen = chosen_part();
 
         for (index, (host, step)) in steps.iter().enumerate() {
             let fault = FAULTS[(first_fault + index) % FAULTS.len()];
             let delay = Duration::from_millis(random.u64(..600));
             let other = OTHER_COMMANDS.get(random.usize(..9));
-            if index % parts + 1 != part {
+            if !is_chosen(index) {
                 continue;
             }
             lab = prepare(lab, index + 1);

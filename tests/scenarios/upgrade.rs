@@ -58,11 +58,16 @@ fn assert_upgraded(lab: &Lab) {
 
 #[test]
 #[ignore = "needs the lab"]
-fn a_cluster_is_upgraded_while_a_service_answers() {
+fn a_cluster_is_upgraded_with_its_hand_edits_while_a_service_answers() {
     let lab = old_cluster();
+    lab.edit_by_hand();
     start_client(&lab);
     lab.sh(&format!("k8s-cluster {UPGRADE} --backup upgrade.backup"))
-        .ok();
+        .ok()
+        .says("keeping the hand edits of kube-apiserver: --encryption-provider-config, volumeMounts.keys, volumes.keys\n")
+        .says("w1: keeping the hand edits of the kubelet: maxPods\n")
+        .never_says("w2: keeping");
+    lab.assert_hand_edits_hold();
     assert_every_request_was_answered(&lab);
     assert_upgraded(&lab);
 }
@@ -128,6 +133,7 @@ mod faults {
             )
         };
         let old_runtime = runtime();
+        lab.edit_by_hand();
         start_client(&lab);
 
         lab.kill_at(
@@ -159,6 +165,7 @@ mod faults {
                 .all(|(now, before)| now != before)
         );
         assert_every_request_was_answered(&lab);
+        lab.assert_hand_edits_hold();
         assert_upgraded(&lab);
     }
 }

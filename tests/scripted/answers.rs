@@ -4,7 +4,7 @@ use super::cluster::{document, documents, key, key_of, object};
 use super::model::Model;
 use super::session::Reply;
 use super::step::Step;
-use super::{etcd, host_steps, kubectl, nodes, relay};
+use super::{etcd, host_steps, kubectl, links, nodes, relay};
 use serde_json::json;
 
 /// Panics at a step that it does not know.
@@ -91,6 +91,9 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             model.host(host).write_files(step);
         }
         "reconfigure kube-proxy" => {
+            model
+                .cluster
+                .put(object("DaemonSet", "kube-system", "kube-proxy"));
             model.cluster.store_proxy_config(step.text("CONFIG"));
             model.host(host).write_files(step);
         }
@@ -135,6 +138,16 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             model.cluster.releases.remove(step.text("RELEASE"));
             model.cluster.objects.remove(&key_of(&release_object(step)));
         }
+        "start a test pod on every node" => model.cluster.apply(step.text("MANIFEST")),
+        "delete the test pods" => {
+            let own = step.text("NAMESPACE");
+            model
+                .cluster
+                .objects
+                .retain(|(_, namespace, _), _| namespace != own);
+        }
+        "serve in the test pod" | "look for the cause" => {}
+        "send test packets" => reply = links::answer(model, host, step),
         "try the links" => {
             reply = Reply::Done(
                 step.list("PODS")

@@ -155,7 +155,12 @@ pub fn with_status(mut object: Value) -> Value {
                 json!({"phase": "Ready", "ceph": {"health": "HEALTH_WARN", "details": details}});
         }
         "Pod" => {
-            object["status"] = json!({"phase": "Running", "podIP": "10.244.0.9", "conditions": condition("Ready")});
+            // Each node's pods have an address of their own.
+            let node: u32 = text(&object["spec"]["nodeName"])
+                .bytes()
+                .fold(0, |sum, byte| (sum * 7 + u32::from(byte)) % 250);
+            object["metadata"]["uid"] = "a-uid".into();
+            object["status"] = json!({"phase": "Running", "podIP": format!("10.244.{node}.9"), "conditions": condition("Ready")});
         }
         "Service" => {
             object["spec"]["clusterIP"] = "10.96.0.9".into();

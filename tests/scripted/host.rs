@@ -47,6 +47,10 @@ pub struct Host {
     pub pod_routes: Vec<String>,
     /// The range of its bridge, once a pod has started there.
     pub bridge_range: Option<&'static str>,
+    /// A part of the links that fail from or to it, and what links.sh says of them.
+    pub broken_links: Option<(&'static str, &'static str)>,
+    /// A restart of its kube-proxy mends those links.
+    pub has_lost_proxy_rules: bool,
     pub blocks_kubelet_port: bool,
     pub has_disk_pressure: bool,
     /// Files that were copied to it, and those that an upgrade keeps.

@@ -48,7 +48,7 @@ fn look_at_host(host: &Host, step: &Step) -> Option<Reply> {
             BASE64_STANDARD.encode(&host.incoming[step.text("NAME")]),
         ),
         "fetch the backup" => Reply::value("piece", ""),
-        "look at the files to upload" => {
+        "look at the files to upload" | "look for the edits' files" => {
             let found = |target: &String| Some((target.clone(), host.files.get(target)?.clone()));
             Reply::Done(step.list("TARGETS").iter().filter_map(found).collect())
         }
@@ -174,6 +174,7 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
         }
         "renew the certificates" => host.start_kubelet(),
         "let pods use the bridge"
+        | "keep its hand edits"
         | "note the new settings"
         | "store the kubelets' new configuration" => {}
         _ if step.is("reconfigure *") => {

@@ -70,10 +70,12 @@ fn kind_of(word: &str) -> &'static str {
         "configmap" => "ConfigMap",
         "crd" => "CustomResourceDefinition",
         "daemonset" => "DaemonSet",
+        "endpointslice" => "EndpointSlice",
         "event" => "Event",
         "ingressclasse" => "IngressClass",
         "lease" => "Lease",
         "namespace" => "Namespace",
+        "networkpolicie" => "NetworkPolicy",
         "node" => "Node",
         "pod" => "Pod",
         "pv" => "PersistentVolume",
@@ -153,6 +155,14 @@ fn get(model: &mut Model, call: &Call, input: &str) -> String {
 }
 
 fn change(model: &mut Model, call: &Call, input: &str) {
+    if let ["delete", "pod", name] = call.words[..]
+        && let Some(host) = name
+            .strip_prefix("kube-proxy-")
+            .and_then(|node| model.find(node))
+        && host.has_lost_proxy_rules
+    {
+        host.broken_links = None;
+    }
     let cluster = &mut model.cluster;
     match call.words[..] {
         ["apply"] => cluster.apply(input),

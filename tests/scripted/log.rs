@@ -49,13 +49,14 @@ impl Log {
     }
 
     /// The names of the steps that changed something through this host, or with `*` through any.
+    /// The working test leaves nothing, so its pods do not count.
     pub fn changes(&self, host: &str) -> Vec<&str> {
         let steps = self
             .find(&format!("{host}: *"))
             .into_iter()
             .map(|index| &self.entries[index].step);
         steps
-            .filter(|step| step.is_change())
+            .filter(|step| step.is_change() && !step.name.contains(" test pod"))
             .map(|step| step.name.as_str())
             .collect()
     }

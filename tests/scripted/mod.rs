@@ -10,6 +10,7 @@ mod guard;
 mod host;
 mod host_steps;
 mod kubectl;
+mod links;
 mod log;
 mod mirror;
 mod model;

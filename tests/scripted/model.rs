@@ -109,6 +109,11 @@ impl Model {
             }
         }
         all.push(self.controller_lease());
+        for (_, namespace, name) in self.cluster.all("Service").map(key_of) {
+            let mut slice = object("EndpointSlice", &namespace, &name);
+            slice["endpoints"] = json!([{}]);
+            all.push(slice);
+        }
         for set in all
             .iter_mut()
             .filter(|object| object["kind"] == "DaemonSet")

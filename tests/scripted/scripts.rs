@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 
 const FIRST_LINE: &str = "# shellcheck shell=bash\n";
 /// Variables that session.sh sets.
-const OF_THE_SESSION: [&str; 6] = [
+const OF_THE_SESSION: [&str; 7] = [
     "STATE",
+    "TEST_NAMESPACES",
     "INCOMING",
     "TRANSIT",
     "TOKENS",

@@ -19,7 +19,7 @@ pub struct Step {
 }
 
 /// Steps that change something without holding the host's lock.
-const UNLOCKED_CHANGES: [&str; 11] = [
+const UNLOCKED_CHANGES: [&str; 12] = [
     "note that upgrade has begun",
     "finish",
     "drain",
@@ -31,6 +31,7 @@ const UNLOCKED_CHANGES: [&str; 11] = [
     "make a test claim",
     "delete the test claim",
     "delete the test pods",
+    "start a test pod on every node",
 ];
 
 impl Step {

@@ -131,16 +131,19 @@ impl World {
         self.transport.shared.lock().model.cluster.apply(manifest);
     }
 
-    /// Deletes a Node, as its user would.
-    pub fn delete_node(&self, node: &str) {
+    /// Deletes an object, as the cluster's user would.
+    pub fn delete(&self, kind: &str, name: &str) {
         let objects = &mut self.transport.shared.lock().model.cluster.objects;
-        objects.retain(|(kind, _, name), _| kind != "Node" || name != node);
+        objects.retain(|key, _| key.0 != kind || key.2 != name);
+    }
+
+    pub fn delete_node(&self, node: &str) {
+        self.delete("Node", node);
     }
 
     /// Makes the cluster one that this tool has never seen.
     pub fn forget_record(&self) {
-        let objects = &mut self.transport.shared.lock().model.cluster.objects;
-        objects.retain(|(kind, _, name), _| kind != "ConfigMap" || name != "k8s-cluster");
+        self.delete("ConfigMap", "k8s-cluster");
     }
 
     /// The steps of the latest command.

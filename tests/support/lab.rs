@@ -153,6 +153,19 @@ impl Lab {
         }
     }
 
+    /// Gives the hosts a name server that answers. Without it, the gateway's port 53 is closed.
+    #[track_caller]
+    pub fn serve_names(&self) {
+        self.spawn(&format!("python3 {}", Lab::fixture("name_server.py")));
+        self.eventually("test -e name-server-listens");
+    }
+
+    /// Makes a host cut its packets to size itself. The lab's links otherwise pass many as one, whatever their MTU.
+    #[track_caller]
+    pub fn send_single_packets(&self, host: &str) {
+        self.root(host, "ip link set eth0 gso_max_segs 1");
+    }
+
     pub fn write(&self, path: &str, text: &str) {
         self.shell.write_file(path, text).unwrap();
     }

@@ -2,6 +2,7 @@ pub mod archive;
 mod capture;
 mod cluster;
 mod cluster_file;
+mod hand_edits;
 mod lab;
 mod offline;
 mod run;
@@ -15,7 +16,7 @@ pub use lab::Lab;
 pub use offline::Offline;
 pub use run::Run;
 pub use saved::{CLUSTER, Saved};
-pub use strike::{Fault, strike};
+pub use strike::{Fault, chosen_part, strike};
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

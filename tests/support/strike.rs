@@ -62,3 +62,12 @@ pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration,
         Fault::CutPower => drop(lab.control(&format!("start {host}"))),
     }
 }
+
+/// Whether the strike of this index is to be made. LAB_STRIKES, such as `2/5`, chooses the second of every five.
+pub fn chosen_part() -> impl Fn(usize) -> bool {
+    let strikes = std::env::var("LAB_STRIKES").unwrap_or("1/1".into());
+    let (part, parts) = strikes.split_once('/').expect("LAB_STRIKES is PART/PARTS");
+    let [part, parts]: [usize; 2] = [part, parts].map(|number| number.parse().unwrap());
+    assert!((1..=parts).contains(&part), "there is no part {strikes}");
+    move |index| index % parts + 1 == part
+}

@@ -27,3 +27,13 @@ etcdctl() {
   nsenter --target "$pid" --mount etcdctl --endpoints https://127.0.0.1:2379 \
     --cacert $pki/ca.crt --cert $pki/healthcheck-client.crt --key $pki/healthcheck-client.key "$@"
 }
+
+# The kubelet starts it again, unless that is stopped.
+stop_component() {
+  local pid deadline=$((SECONDS + 5))
+  pid=$(pid_of "$1") && kill "$pid" || return 0
+  while [[ -d /proc/$pid ]]; do
+    ((SECONDS < deadline)) || kill -KILL "$pid" || true
+    sleep 0.1
+  done
+}

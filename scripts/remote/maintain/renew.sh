@@ -12,21 +12,12 @@ sync /etc/kubernetes/*.conf /etc/kubernetes/pki/*.{crt,key}
 
 components=(kube-apiserver kube-controller-manager kube-scheduler)
 [[ ! -e /etc/kubernetes/manifests/etcd.yaml ]] || components+=(etcd)
-declare -A old=()
-for component in "${components[@]}"; do old[$component]=$(pid_of "$component") || true; done
 
 # A stopped kubelet starts nothing early, and a new one knows of no crash loop to back off from.
 # It is started however this step ends.
 trap 'systemctl start kubelet' EXIT
 systemctl stop kubelet
-for component in "${components[@]}"; do
-  pid=${old[$component]} deadline=$((SECONDS + 5))
-  [[ -z $pid ]] || kill "$pid" || continue
-  while [[ -n $pid && -d /proc/$pid ]]; do
-    ((SECONDS < deadline)) || kill -KILL "$pid" || true
-    sleep 0.1
-  done
-done
+for component in "${components[@]}"; do stop_component "$component"; done
 systemctl start kubelet
 
 [[ -n $AWAITS ]] || exit 0

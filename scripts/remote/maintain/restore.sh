@@ -1,9 +1,11 @@
 # shellcheck shell=bash
 # Makes this host the only master of the cluster that was unpacked. What it replaces is kept.
 declare -g STATE CONFIG private
+declare -ga PATCHES
 
 work=$STATE/restoring
 printf '%s' "$CONFIG" >"$private/init.yaml"
+write_patches "$private/patches" "${PATCHES[@]}"
 require_no_foreign_etcd
 clear_the_way init
 set_marker initialising "$(tar -xOf "$work/kubernetes.tar" ./pki/ca.crt)"

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Turns the snapshot into a data folder. It comes first, so that a snapshot which etcd rejects costs nothing.
-# Returns the `image` of etcd that it used. With STAGED, the backup's kubeadm is not installed yet.
+# Returns the `image` of etcd that it used, and the backup's `files` and manifests.
+# With STAGED, the backup's kubeadm is not installed yet.
 declare -g STATE INCOMING STAGED CLUSTER_CONFIG NODE_NAME ADDRESS SNAPSHOT FILES
 
 [[ -z $STAGED ]] || PATH=$STATE/staged:$PATH
@@ -39,3 +40,10 @@ in_image "$tool" snapshot restore "/work/$SNAPSHOT" --data-dir /work/data --name
   --initial-cluster "$NODE_NAME=$peer" --initial-advertise-peer-urls "$peer" \
   --bump-revision $((revision - saved)) --mark-compacted || fail "etcd cannot unpack the snapshot; nothing was replaced"
 value image "$image"
+files=$(tar -tf "$work/kubernetes.tar")
+value files "$files"
+for component in etcd kube-{apiserver,controller-manager,scheduler}; do
+  if grep -qxF "./manifests/$component.yaml" <<<"$files"; then
+    result "manifest:$component" tar -xOf "$work/kubernetes.tar" "./manifests/$component.yaml"
+  fi
+done

@@ -4,6 +4,7 @@ declare -g STATE VERSION APPLIES SKIPS_CGROUPS
 
 arguments=(node)
 if [[ -n $APPLIES || -e $STATE/applying ]]; then arguments=(apply --yes "v$VERSION"); fi
+[[ ! -d $STATE/upgrade-patches ]] || arguments+=(--patches "$STATE/upgrade-patches")
 [[ -z $SKIPS_CGROUPS ]] || arguments+=(--ignore-preflight-errors SystemVerification)
 # kubeadm's test pod gets 15 s, which the controllers cannot meet just after an attempt has replaced the API server.
 if [[ -e $STATE/applying && -n $(find /etc/kubernetes/tmp -name 'kubeadm-backup-manifests-*' -newer "$STATE/applying" 2>/dev/null) ]]; then

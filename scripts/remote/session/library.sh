@@ -49,6 +49,26 @@ revoke_tokens() {
     rm -f "$TOKENS"
 }
 
+# Its pods go at once. The namespace would take them only after some seconds, and until then they would block a drain.
+delete_test_namespace() {
+  local said
+  admin delete --raw "/api/v1/namespaces/$1/pods?gracePeriodSeconds=0" &>/dev/null &
+  said=$(admin delete --raw "/api/v1/namespaces/$1" 2>&1) || [[ $said == *NotFound* ]] || { echo "$said" && return 1; }
+  wait $! || true
+}
+
+# write_patches FOLDER [NAME TEXT]...: makes the folder hold just these patches for kubeadm.
+write_patches() {
+  local folder=$1
+  rm -rf "$folder"
+  install -d -m 700 "$folder"
+  while shift && (($#)); do
+    printf '%s' "$2" >"$folder/$1"
+    sync "$folder/$1"
+    shift
+  done
+}
+
 # knock ADDRESS PORT [SECONDS]
 # shellcheck disable=SC2016
 knock() { within "${3:-3}" bash -c ': >"/dev/tcp/$0/$1"' "$1" "$2"; }

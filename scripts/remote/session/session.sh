@@ -17,6 +17,7 @@ LOCK=/run/k8s-cluster.lock
 TRANSIT=/usr/local/k8s-cluster.tmp
 INCOMING=$TRANSIT/incoming.$$
 TOKENS=/run/k8s-cluster.tokens.$$
+TEST_NAMESPACES=/run/k8s-cluster.namespaces.$$
 WATCHES=/run/k8s-cluster.watches.$$
 
 frame() { printf '\n%s %s\n' "$MARK" "${*//$'\n'/ }"; }
@@ -147,14 +148,18 @@ time_input() {
   frame end $((($(date +%s%N) - started) / 1000))
 }
 
-# Runs however the operator's side ends, so that even a killed run leaves no valid token.
+# Runs however the operator's side ends, so that even a killed run leaves no valid token and no test pod.
 end_session() {
-  local watch
+  local watch namespace
   for watch in "$WATCHES"/*.pid; do
     [[ ! -e $watch ]] || kill -- "-$(basename "$watch" .pid)"
   done
   [[ ! -e $WATCHES ]] || rm -rf "$WATCHES"
   [[ ! -e $TOKENS ]] || revoke_tokens
+  if [[ -e $TEST_NAMESPACES ]]; then
+    while read -r namespace; do delete_test_namespace "$namespace"; done <"$TEST_NAMESPACES"
+    rm "$TEST_NAMESPACES"
+  fi
   [[ ! -e $INCOMING ]] || rm -rf "$INCOMING"
   [[ ! -e $TRANSIT ]] || rmdir "$TRANSIT"
 } >/dev/null 2>&1

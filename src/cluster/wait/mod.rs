@@ -1,5 +1,6 @@
 //! The one wait loop. It has a deadline, notices Ctrl-C, and ends early when waiting cannot help.
 
+pub mod admission;
 pub mod failing_pods;
 pub mod nodes;
 pub mod unbound_claims;

@@ -1,5 +1,6 @@
 //! Waiting for Nodes and system pods. All hosts that wait share one watch, and each looks out for its own trouble.
 
+use super::admission::{self, DeadWebhook};
 use super::failing_pods::{self, PodHistory, Trouble};
 use super::{Wait, poll};
 use crate::failure::{Diagnose, Failure, Kind, Result};
@@ -28,6 +29,8 @@ pub struct NodeWaits {
     history: PodHistory,
     /// Set once the API server is found to be down for good.
     api_lost: Mutex<Option<Failure>>,
+    /// When making a pod was last rehearsed, and what stood in the way.
+    admission: Mutex<(Instant, Option<DeadWebhook>)>,
 }
 
 impl NodeWaits {
@@ -44,6 +47,7 @@ impl NodeWaits {
             daemon_sets,
             history: PodHistory::default(),
             api_lost: Mutex::default(),
+            admission: Mutex::new((Instant::now(), None)),
         }
     }
 
@@ -62,6 +66,10 @@ impl NodeWaits {
         )?;
         // A dry run does not wait.
         nodes.ok_or(failure)
+    }
+
+    pub fn system_pods_now(&self) -> Result<SystemPods> {
+        self.cache.pods_after(Instant::now())?.answer.clone()
     }
 
     pub fn dns_has_a_node(&self) -> Result<bool> {
@@ -233,6 +241,7 @@ impl NodeWaits {
                 answered = Instant::now();
             } else if examined.elapsed() > LOOK_FOR_TROUBLE {
                 self.examine_node(host, concerns)?;
+                self.examine_admission(started.elapsed())?;
                 examined = Instant::now();
             }
             Ok(verdict)
@@ -305,6 +314,22 @@ impl NodeWaits {
             return Err(Failure::failed(trouble));
         }
         Ok(())
+    }
+
+    /// A dead webhook keeps the DaemonSets from making a new node's pods. One waiter asks for all.
+    fn examine_admission(&self, waited: Duration) -> Result<()> {
+        let mut latest = self.admission.lock().unwrap();
+        if self.api.own_node.is_none() && latest.0.elapsed() > LOOK_FOR_TROUBLE / 2 {
+            let system = self.system_pods_now().unwrap_or_default();
+            let namespaces = system.namespaces_short_of_pods(&self.daemon_sets);
+            *latest = (Instant::now(), DeadWebhook::find(&self.api, &namespaces));
+        }
+        match &latest.1 {
+            Some(webhook) if webhook.is_lasting || waited > admission::GRACE => {
+                Err(webhook.failure.clone())
+            }
+            _ => Ok(()),
+        }
     }
 
     /// One waiter examines the master, and the others take its verdict.

@@ -1,10 +1,12 @@
-//! Putting the user's own files on a host.
+//! Putting the user's own files on a host, and restarting what reads them.
 
 use crate::artifacts::hash_file;
 use crate::config::Upload;
 use crate::failure::{Context, Result};
-use crate::node::{Facts, SurveyedHost};
-use crate::remote::{Results, Step, script};
+use crate::node::live_config::{ENCRYPTION_FLAG, LiveConfig, REWRITE_SECRETS};
+use crate::node::{Facts, Marker, SurveyedHost};
+use crate::remote::{Results, Service, Step, script};
+use crate::report;
 
 /// Each file with its SHA-256.
 pub struct Uploads(Vec<(Upload, String)>);
@@ -21,7 +23,8 @@ impl Uploads {
     }
 
     /// Uploads the files for this node's role that are not in place already.
-    pub fn send(&self, node: &SurveyedHost) -> Result<()> {
+    /// Returns whether containerd or the kubelet has been marked for a restart.
+    pub fn send(&self, node: &SurveyedHost, restarts_components: bool) -> Result<bool> {
         let SurveyedHost { host, machine, .. } = node;
         let mut own = Vec::new();
         for (upload, sum) in &self.0 {
@@ -30,7 +33,7 @@ impl Uploads {
             }
         }
         if own.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         let inspect = Step::reads(
             "look at the files to upload",
@@ -38,11 +41,42 @@ impl Uploads {
         )
         .list("TARGETS", own.iter().map(|(upload, _)| &upload.to));
         let inspected = host.run(inspect.within(300))?;
+        let live = LiveConfig::of(&machine.facts);
+        let mut has_marked_a_service = false;
         for (upload, sum) in &own {
-            host.run_if(step(upload, sum, &inspected))?;
+            // etcd reads only certificates, and loads new ones by itself.
+            let readers = live
+                .components
+                .iter()
+                .filter(|one| restarts_components && one.name != "etcd" && one.reads(&upload.to));
+            let readers = Vec::from_iter(readers.map(|one| one.name));
+            let is_cut_short =
+                |name: &&'static str| machine.facts.has_marker(Marker::RestartComponent(name));
+            if is_in_place(upload, sum, &inspected) && !readers.iter().any(is_cut_short) {
+                continue;
+            }
+            let mut service = None;
+            if machine.is_member() && !machine.is_managed_elsewhere() {
+                service = service_that_reads(&live, &upload.to);
+            }
+            has_marked_a_service |= service.is_some();
+            let step = step(upload, sum).list("COMPONENTS", &readers);
+            host.run(step.text("SERVICE", service.map_or("", Service::name)))?;
+            if let Some(api_server) = live.component("kube-apiserver")
+                && api_server.reads_as(ENCRYPTION_FLAG, &upload.to)
+            {
+                report::note(Some(&host.label), REWRITE_SECRETS);
+            }
         }
-        Ok(())
+        Ok(has_marked_a_service)
     }
+}
+
+fn service_that_reads(live: &LiveConfig, path: &str) -> Option<Service> {
+    if path.starts_with("/etc/containerd/conf.d/") {
+        return Some(Service::Containerd);
+    }
+    live.kubelet_reads(path).then_some(Service::Kubelet)
 }
 
 /// The same file for this host: `~/` and an empty owner are the login user's.
@@ -57,13 +91,14 @@ fn for_host(upload: &Upload, facts: &Facts) -> Upload {
     own
 }
 
-/// A dry run shows no diff for it, since nothing says which parts of the user's file are secret.
-fn step(upload: &Upload, sum: &str, inspected: &Results) -> Option<Step> {
-    let mode = format!("{:o}", upload.mode);
+fn is_in_place(upload: &Upload, sum: &str, inspected: &Results) -> bool {
     let found: Vec<&str> = inspected.text(&upload.to).split(' ').collect();
-    if found.starts_with(&[sum, &mode]) && found[2..].contains(&upload.owner.as_str()) {
-        return None;
-    }
+    found.starts_with(&[sum, &format!("{:o}", upload.mode)])
+        && found[2..].contains(&upload.owner.as_str())
+}
+
+/// A dry run shows no diff for it, since nothing says which parts of the user's file are secret.
+fn step(upload: &Upload, sum: &str) -> Step {
     let step = Step::changes(
         format!("upload {}", upload.to),
         script!("node/delivery/upload"),
@@ -78,7 +113,8 @@ fn step(upload: &Upload, sum: &str, inspected: &Results) -> Option<Step> {
     )
     .text("SUM", sum)
     .text("TARGET", &upload.to)
-    .text("MODE", mode)
+    .using(script!("kube/components"))
+    .text("MODE", format!("{:o}", upload.mode))
     .text("OWNER", &upload.owner);
-    Some(step.uploads(vec![upload.from.clone()]))
+    step.uploads(vec![upload.from.clone()]).within(600)
 }

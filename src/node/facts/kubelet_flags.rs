@@ -21,7 +21,7 @@ pub struct Flag {
 }
 
 /// Reads both `--name=value` and `--name value`.
-fn parse<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Flag> {
+pub fn parse<'a>(words: impl Iterator<Item = &'a str>) -> Vec<Flag> {
     let mut flags = Vec::new();
     let mut words = words.peekable();
     while let Some(word) = words.next() {

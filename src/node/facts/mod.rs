@@ -385,7 +385,9 @@ impl Facts {
         let is_secret = |key: &str| {
             let files = [paths::ADMIN, paths::KEEPALIVED, paths::ENVIRONMENT];
             key == "user-kubeconfig"
-                || key.starts_with("file:/etc/cni/")
+                || ["file:/etc/cni/", "manifest:", "command:"]
+                    .iter()
+                    .any(|start| key.starts_with(start))
                 || files.iter().any(|path| key.ends_with(path))
         };
         let public = self.found.0.iter().filter(move |(key, _)| !is_secret(key));

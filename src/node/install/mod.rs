@@ -83,7 +83,7 @@ impl<'a> Installer<'a> {
     pub fn install(&self, node: &SurveyedHost) -> Result<()> {
         let SurveyedHost { host, machine, .. } = node;
         let spec = self.spec;
-        self.uploads.send(node)?;
+        let has_new_upload = self.uploads.send(node, true)?;
         if machine.is_managed_elsewhere() {
             return Ok(());
         }
@@ -93,7 +93,7 @@ impl<'a> Installer<'a> {
         host.run_if(programs::packages(spec, machine))?;
         self.prepare_system(node)?;
         self.downloads.install_programs(spec, node, || {
-            configure_services(spec, node, &self.restarts)?;
+            configure_services(spec, node, &self.restarts, has_new_upload)?;
             images::provide(spec, &self.downloads.relay, node)?;
             let pull = images::pull_for_network(spec, machine, &self.network_images);
             host.run_if(pull).map(drop)
@@ -123,12 +123,22 @@ impl<'a> Installer<'a> {
         images::provide_with(spec, &self.downloads.relay, node, has_kubeadm)?;
         first(has_kubeadm)?;
 
-        self.uploads.send(node)?;
+        // Its control plane is about to be replaced, and may not even run.
+        let has_new_upload = self.uploads.send(node, false)?;
         hooks::run(self.run, HookEvent::BeforeInstall, node)?;
         self.prepare_system(node)?;
         host.run_if(programs::install(&releases, &sums).map(|step| step.flag("STAGED", true)))?;
-        configure_services(spec, node, &self.restarts)?;
+        configure_services(spec, node, &self.restarts, has_new_upload)?;
         hooks::run(self.run, HookEvent::AfterInstall, node)
+    }
+
+    /// Whether the node is about to get this file of the user's.
+    pub fn uploads(&self, path: &str) -> bool {
+        self.run
+            .config
+            .uploads
+            .iter()
+            .any(|upload| upload.to == path)
     }
 
     /// The kernel, the firewall and the routes.
@@ -143,13 +153,18 @@ impl<'a> Installer<'a> {
 }
 
 /// Writes the configuration of containerd and the kubelet, and restarts whichever has changed.
-pub fn configure_services(spec: &ClusterSpec, node: &SurveyedHost, restarts: &Turns) -> Result<()> {
+pub fn configure_services(
+    spec: &ClusterSpec,
+    node: &SurveyedHost,
+    restarts: &Turns,
+    has_new_upload: bool,
+) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
     let files = [
         containerd::files(spec, machine),
         kubelet::files(spec, machine),
     ];
-    let Some(step) = services::configure(spec, machine, files.concat()) else {
+    let Some(step) = services::configure(spec, machine, files.concat(), has_new_upload) else {
         return Ok(());
     };
     let configured = if machine.is_member() {

@@ -2,16 +2,18 @@
 
 use super::programs;
 use crate::node::facts::kubelet_flags;
-use crate::node::kubeadm::reconfigure;
+use crate::node::kubeadm::{patches, reconfigure};
 use crate::node::{Machine, Marker};
 use crate::remote::{FileChange, Service, Step, script};
 use crate::spec::ClusterSpec;
 
 /// `None` if no file differs, and both services are as they should be.
+/// `has_new_upload` says that one of them reads a file of the user's that has just changed.
 pub fn configure(
     spec: &ClusterSpec,
     machine: &Machine,
     mut files: Vec<FileChange>,
+    has_new_upload: bool,
 ) -> Option<Step> {
     let facts = &machine.facts;
     let new_config = reconfigure::kubelet_change(spec, machine);
@@ -42,17 +44,29 @@ pub fn configure(
     };
     if files.is_empty()
         && !needs_restart
+        && !has_new_upload
         && is_settled(Service::Containerd, true)
         && is_settled(Service::Kubelet, machine.is_member())
         && programs::missing_releases(spec, machine).is_empty()
     {
         return None;
     }
+    let mut kept = Vec::new();
+    if new_config.is_some() && spec.running_kubelet_config.is_some() {
+        let mut edits = patches::kubelet_edits(spec, facts);
+        edits.give_way_to(
+            spec.kubeadm
+                .get("KubeletConfiguration", "")
+                .unwrap_or_default(),
+        );
+        kept = patches::of_kubelet(&edits);
+    }
     let step = Step::changes(
         "configure containerd and the kubelet",
         script!("node/install/services"),
     )
     .flag("NEW_KUBELET_CONFIG", new_config.is_some())
+    .list("PATCHES", kept)
     .flag("RESTART_KUBELET", needs_restart)
     .flag("MEMBER", machine.is_member());
     Some(step.files(files).involving_services())

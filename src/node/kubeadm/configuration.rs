@@ -1,8 +1,9 @@
 //! The configuration that kubeadm is given. It is built as JSON, so no value needs quoting.
 
 use super::labels;
+use super::patches::{self, Patches};
 use crate::artifacts::Component;
-use crate::config::{Check, NodeName, yaml};
+use crate::config::{Check, NodeName, merge_json, yaml};
 use crate::kube::token::Token;
 use crate::node::Machine;
 use crate::node::install::programs;
@@ -81,16 +82,37 @@ pub fn init_config(
     cluster: Value,
     token: Option<&Token>,
 ) -> String {
+    init_config_with(spec, master, cluster, token, &json!({}))
+}
+
+/// As `init_config`, with `last` over the InitConfiguration, and so over the user's own values.
+pub fn init_config_with(
+    spec: &ClusterSpec,
+    master: &Machine,
+    cluster: Value,
+    token: Option<&Token>,
+    last: &Value,
+) -> String {
     let mut init = json!({"localAPIEndpoint": {"advertiseAddress": master.address}, "nodeRegistration": registration(spec, master)});
     if let Some(token) = token {
         init["bootstrapTokens"] = json!([{"token": token.reveal(), "ttl": "1s"}]);
     }
+    let mut init = spec.kubeadm.over("InitConfiguration", init);
+    merge_json(&mut init, last);
     stream(&[
-        spec.kubeadm.over("InitConfiguration", init),
+        init,
         cluster,
         kubelet_config(spec, master),
         proxy_config(spec),
     ])
+}
+
+/// What makes kubeadm use a step's patches. They hold whatever the user's own patches have made of the files.
+pub fn using(patches: &Patches) -> Value {
+    if patches.is_empty() {
+        return json!({});
+    }
+    json!({"patches": {"directory": patches::FOLDER}})
 }
 
 /// The configuration for `kubeadm config images list` on this machine.
@@ -104,7 +126,12 @@ pub fn listing_config(spec: &ClusterSpec) -> String {
 }
 
 /// Discovery from a file needs no signature from the cluster, and so none of kubeadm's 5 s retries.
-pub fn join_config(spec: &ClusterSpec, machine: &Machine, token: &str) -> String {
+pub fn join_config(
+    spec: &ClusterSpec,
+    machine: &Machine,
+    token: &str,
+    patches: &Patches,
+) -> String {
     let mut generated = json!({
         "discovery": {"file": {"kubeConfigPath": "/run/k8s-cluster.private/discovery.conf"}, "tlsBootstrapToken": token},
         "nodeRegistration": registration(spec, machine),
@@ -113,10 +140,11 @@ pub fn join_config(spec: &ClusterSpec, machine: &Machine, token: &str) -> String
         let local = json!({"advertiseAddress": machine.address, "bindPort": spec.api_port()});
         generated["controlPlane"] = json!({"localAPIEndpoint": local});
     }
+    merge_json(&mut generated, &using(patches));
     stream(&[spec.kubeadm.over("JoinConfiguration", generated)])
 }
 
-fn stream(documents: &[Value]) -> String {
+pub fn stream(documents: &[Value]) -> String {
     documents
         .iter()
         .map(yaml::to_text)

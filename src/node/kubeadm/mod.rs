@@ -3,17 +3,20 @@
 pub mod certificates;
 pub mod configuration;
 pub mod conntrack;
+pub mod hand_edits;
 pub mod labels;
 pub mod new_address;
+pub mod patches;
 pub mod reconfigure;
 
 use super::delivery::images;
-use super::facts::probe;
+use super::facts::{kubelet_flags, probe};
 use super::hooks;
-use super::kubeadm::configuration::{cluster_config, init_config, join_config};
+use super::kubeadm::configuration::{cluster_config, init_config, init_config_with, join_config};
+use super::kubeadm::patches::Patches;
 use super::machine::{Machine, Membership, SurveyedHost};
 use crate::artifacts::backup::{Archive, FILES, SNAPSHOT};
-use crate::config::{Endpoint, HookEvent, HostAddress};
+use crate::config::{Endpoint, HookEvent, HostAddress, pattern};
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::kube::Record;
@@ -22,6 +25,7 @@ use crate::kube::token::Token;
 use crate::network;
 use crate::remote::{Step, script};
 use crate::spec::{ClusterSpec, KubeadmAddon};
+use serde_json::json;
 
 /// Runs the `before-join` hook, and then an `init` or `join` step.
 /// The step is made only after the hook, which may outlast a token.
@@ -75,8 +79,20 @@ pub fn init(spec: &ClusterSpec, master: &Machine, record: &Record) -> Step {
     .involving_services()
 }
 
-/// For a master, the keys that masters share are still to be set, as the input `KEYS`.
-pub fn join(spec: &ClusterSpec, machine: &Machine, cluster: &Credentials, token: &str) -> Step {
+/// What a new master takes over from the running ones. A worker gets nothing.
+#[derive(Default)]
+pub struct Inherited {
+    pub keys: String,
+    pub patches: Patches,
+}
+
+pub fn join(
+    spec: &ClusterSpec,
+    machine: &Machine,
+    cluster: &Credentials,
+    token: &str,
+    inherited: &Inherited,
+) -> Step {
     let (host, port) = cluster.endpoint();
     kubeadm_step(
         "run kubeadm join",
@@ -84,8 +100,12 @@ pub fn join(spec: &ClusterSpec, machine: &Machine, cluster: &Credentials, token:
         spec,
         machine,
     )
-    .text("KEYS", "")
-    .text("CONFIG", join_config(spec, machine, token))
+    .text("KEYS", &inherited.keys)
+    .list("PATCHES", &inherited.patches)
+    .text(
+        "CONFIG",
+        join_config(spec, machine, token, &inherited.patches),
+    )
     .text("DISCOVERY", cluster.discovery())
     .text("BOOTSTRAP", cluster.with_token(token))
     .flag("DOUBT_TOKEN", false)
@@ -119,13 +139,26 @@ pub fn unpack_backup(spec: &ClusterSpec, master: &Machine, archive: &Archive) ->
         .uploads(vec![archive.part(SNAPSHOT), archive.part(FILES)])
 }
 
-pub fn restore(spec: &ClusterSpec, master: &Machine) -> Step {
-    let config = init_config(
-        spec,
-        master,
-        cluster_config(spec, Some(master)),
-        Some(&Token::random()),
+pub fn restore(spec: &ClusterSpec, master: &Machine, patches: &Patches) -> Step {
+    let mut kept = configuration::using(patches);
+    // kubeadm writes its file of the kubelet's flags anew, and an upgrade keeps what was added to it.
+    let file = master.facts.in_file(
+        super::paths::KUBEADM_FLAGS,
+        pattern!(r#"KUBELET_KUBEADM_ARGS="(.*)""#),
     );
+    let mut flags = kubelet_flags::parse(file.unwrap_or_default().split_whitespace());
+    let kubeadms = pattern!(
+        "^(container-runtime-endpoint|pod-infra-container-image|hostname-override|register-with-taints)$"
+    );
+    flags.retain(|flag| !kubeadms.is_match(&flag.name));
+    if !flags.is_empty() {
+        let flags = flags
+            .iter()
+            .map(|flag| json!({"name": flag.name, "value": flag.value}));
+        kept["nodeRegistration"]["kubeletExtraArgs"] = flags.collect();
+    }
+    let cluster = cluster_config(spec, Some(master));
+    let config = init_config_with(spec, master, cluster, Some(&Token::random()), &kept);
     kubeadm_step(
         "restore the cluster",
         script!("maintain/restore"),
@@ -133,6 +166,7 @@ pub fn restore(spec: &ClusterSpec, master: &Machine) -> Step {
         master,
     )
     .text("CONFIG", config)
+    .list("PATCHES", patches)
     .flag("OWES_HOOK", false)
 }
 

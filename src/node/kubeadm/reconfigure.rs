@@ -1,11 +1,13 @@
 //! Changes to the user's kubeadm configuration, on a cluster that is running.
 //!
-//! A host keeps each part that it has applied as a file, so a part counts as applied only once it worked.
+//! A part is applied if what runs differs from it, or if it is not the one that the host last applied. Only the host's
+//! copy of that shows a setting that was taken out.
 
-use super::configuration::init_config;
+use super::configuration::{self, init_config, init_config_with};
+use super::patches::Patches;
 use crate::config::{KubeadmOverrides, merge_json, yaml};
 use crate::kube::{ClusterState, array};
-use crate::node::{Facts, Machine, Marker};
+use crate::node::{Facts, Machine, Marker, differences, live_config};
 use crate::remote::{FileChange, Service, Step, script};
 use crate::spec::{ClusterSpec, KubeadmAddon};
 use serde_json::Value;
@@ -72,7 +74,48 @@ fn change(
     if !machine.is_member() || machine.is_managed_elsewhere() {
         return None;
     }
-    machine.facts.change(&path(part), text(spec, part), service)
+    let facts = &machine.facts;
+    facts
+        .change(&path(part), text(spec, part), service)
+        .or_else(|| {
+            let live =
+                differences::of_node(facts, &spec.kubeadm, spec.running_kubelet_config.as_ref());
+            live.iter()
+                .any(|difference| difference.part == part.0)
+                .then(|| unchanged(spec, part, service))?
+        })
+}
+
+/// The host's copy of a part, for a step that applies the part again.
+fn unchanged(spec: &ClusterSpec, part: Part, service: Option<Service>) -> Option<FileChange> {
+    let file = FileChange::create(&path(part), &text(spec, part)?, service);
+    Some(FileChange {
+        before: file.after.clone(),
+        ..file
+    })
+}
+
+fn applied(facts: &Facts, part: Part) -> Option<Value> {
+    yaml::documents(facts.file(&path(part))?).ok()?.pop()
+}
+
+/// The settings that this tool last gave a node's kubelet.
+pub fn applied_kubelet_config(facts: &Facts) -> Value {
+    facts
+        .file(&path(KUBELET))
+        .and_then(live_config::document)
+        .unwrap_or_default()
+}
+
+/// The ClusterConfiguration that a master's manifests were written from. The stored one may have moved on since.
+pub fn as_applied(facts: &Facts, stored: &Value) -> Value {
+    let mut config = stored.clone();
+    if facts.has_marker(Marker::NodeName) {
+        for (part @ (.., pointer), _) in CONTROL_PLANE {
+            replace(&mut config, pointer, applied(facts, part));
+        }
+    }
+    config
 }
 
 /// What init or join leaves on a new node.
@@ -97,7 +140,7 @@ pub fn publish_kubelet_config(
     let step = phase(
         "store the kubelets' new configuration",
         &["upload-config", "kubelet"],
-        &config(spec, master, cluster),
+        &init_config(spec, master, wanted_config(spec, cluster), None),
     );
     Some(step.files(Vec::new()))
 }
@@ -117,8 +160,14 @@ pub fn lost_manifests<'a>(facts: &'a Facts, kubeadm: &KubeadmOverrides) -> Vec<&
 
 /// Whether this run would write one of the master's manifests.
 pub fn changes_a_manifest(spec: &ClusterSpec, master: &Machine) -> bool {
-    let mut parts = CONTROL_PLANE.into_iter();
-    parts.any(|(part, _)| change(spec, master, part, None).is_some())
+    !changed_components(spec, master).is_empty()
+}
+
+pub fn changed_components(spec: &ClusterSpec, master: &Machine) -> Vec<&'static str> {
+    let changed = CONTROL_PLANE
+        .into_iter()
+        .filter(|(part, _)| change(spec, master, *part, None).is_some());
+    changed.map(|((component, ..), _)| component).collect()
 }
 
 pub fn restarts_etcd(spec: &ClusterSpec, master: &Machine) -> bool {
@@ -126,8 +175,21 @@ pub fn restarts_etcd(spec: &ClusterSpec, master: &Machine) -> bool {
 }
 
 /// One step for each component whose part has changed, or whose manifest is gone.
-pub fn control_plane(spec: &ClusterSpec, master: &Machine, cluster: &ClusterState) -> Vec<Step> {
-    let config = config(spec, master, cluster);
+pub fn control_plane(
+    spec: &ClusterSpec,
+    master: &Machine,
+    cluster: &ClusterState,
+    patches: &Patches,
+) -> Vec<Step> {
+    let wanted = wanted_config(spec, cluster);
+    let patched = init_config_with(
+        spec,
+        master,
+        wanted.clone(),
+        None,
+        &configuration::using(patches),
+    );
+    let config = init_config(spec, master, wanted, None);
     let changed = |part: Part| change(spec, master, part, None).map(|file| vec![file]);
     let known =
         |name: &Value| array(&cluster.config["apiServer"]["certSANs"]).any(|known| known == name);
@@ -152,7 +214,8 @@ pub fn control_plane(spec: &ClusterSpec, master: &Machine, cluster: &ClusterStat
             .using(script!("kube/components"))
             .text("COMPONENT", component)
             .list("PHASE", phase)
-            .text("CONFIG", &config)
+            .text("CONFIG", &patched)
+            .list("PATCHES", patches)
             .flag("NEW_NAMES", has_new_names && component == "kube-apiserver")
             .files(files)
             .within(420)
@@ -172,11 +235,22 @@ pub fn control_plane(spec: &ClusterSpec, master: &Machine, cluster: &ClusterStat
         }
         return steps;
     }
-    for (addon, part, roll_out) in [
-        (KubeadmAddon::CoreDns, DNS, ""),
-        (KubeadmAddon::KubeProxy, PROXY, "daemonset/kube-proxy"),
+    let is_ours = master.is_member() && !master.is_managed_elsewhere();
+    let stored = differences::of_cluster(cluster, &spec.kubeadm);
+    let differs = |(name, ..): Part| stored.iter().any(|difference| difference.part == name);
+    let due = |part: Part, is_lost: bool| {
+        changed(part).or((is_ours && (is_lost || differs(part))).then(Vec::new))
+    };
+    for (addon, part, is_lost, roll_out) in [
+        (KubeadmAddon::CoreDns, DNS, cluster.has_lost_dns(), ""),
+        (
+            KubeadmAddon::KubeProxy,
+            PROXY,
+            cluster.has_lost_kube_proxy(),
+            "daemonset/kube-proxy",
+        ),
     ] {
-        if let Some(files) = changed(part)
+        if let Some(files) = due(part, is_lost)
             && spec.has_addon(addon)
         {
             let step = phase(
@@ -192,7 +266,7 @@ pub fn control_plane(spec: &ClusterSpec, master: &Machine, cluster: &ClusterStat
         &["upload-config", "kubeadm"],
         &config,
     );
-    steps.extend(changed(WHOLE).map(|files| store.files(files)));
+    steps.extend(due(WHOLE, false).map(|files| store.files(files)));
     steps
 }
 
@@ -204,22 +278,22 @@ fn phase(name: &str, phase: &[&str], config: &str) -> Step {
 }
 
 /// The cluster's own configuration, with the parts that may change replaced.
-fn config(spec: &ClusterSpec, master: &Machine, cluster: &ClusterState) -> String {
+pub fn wanted_config(spec: &ClusterSpec, cluster: &ClusterState) -> Value {
     let mut current = cluster.config.clone();
     let names = current["apiServer"]["certSANs"].clone();
     for pointer in changeable() {
-        let keys = pointer[1..].split('/');
-        match spec.kubeadm.get(CLUSTER, pointer) {
-            Some(value) => *keys.fold(&mut current, |parent, key| &mut parent[key]) = value.clone(),
-            None => remove(&mut current, pointer),
-        }
+        replace(
+            &mut current,
+            pointer,
+            spec.kubeadm.get(CLUSTER, pointer).cloned(),
+        );
     }
     // Kubeconfigs in use depend on the names that the certificate has.
     merge_json(
         &mut current,
         &serde_json::json!({"apiServer": {"certSANs": array(&names).collect::<Vec<_>>()}}),
     );
-    init_config(spec, master, current, None)
+    current
 }
 
 /// The first setting of kubeadm's that differs and that no running cluster can take.
@@ -249,6 +323,14 @@ fn difference(a: &Value, b: &Value) -> Option<String> {
         .filter_map(Value::as_object)
         .flat_map(|map| map.keys());
     keys.find_map(|key| Some(format!(".{key}{}", difference(&a[key], &b[key])?)))
+}
+
+fn replace(document: &mut Value, pointer: &str, value: Option<Value>) {
+    let keys = pointer[1..].split('/');
+    match value {
+        Some(value) => *keys.fold(document, |parent, key| &mut parent[key]) = value,
+        None => remove(document, pointer),
+    }
 }
 
 fn remove(document: &mut Value, pointer: &str) {

@@ -15,6 +15,7 @@ mod moved;
 mod network;
 mod restore;
 mod scope;
+mod settings;
 mod space;
 mod unfinished;
 pub mod upgrade;
@@ -36,6 +37,7 @@ pub fn run(scope: &Scope) -> Vec<Finding> {
         if let Purpose::Upgrade = scope.purpose {
             bundle::contents(scope.spec, findings);
             upgrade::node(scope.spec, findings);
+            settings::before_upgrade(scope, findings);
             host::containerd_version(scope.spec, findings);
             leftovers::manifest_copies(true, findings);
         } else {
@@ -76,6 +78,17 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
     // A member that works is not refused for what it has been living with.
     if machine.is_member() {
         moved::member(scope, findings);
+        match scope.purpose {
+            Purpose::Restore(_) => settings::edited_drop_in(findings),
+            Purpose::UseMaster if machine.is_master() => {}
+            _ => {
+                settings::programs(scope, findings);
+                settings::of_another_tool(scope, findings);
+                if machine.former_address().is_some() {
+                    settings::edited_drop_in(findings);
+                }
+            }
+        }
         if let Purpose::SetUp = scope.purpose {
             let changes = reconfigure::changes_a_manifest(scope.spec, machine);
             leftovers::manifest_copies(changes, findings);

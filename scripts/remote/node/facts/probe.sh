@@ -49,10 +49,19 @@ names() {
 # The kubelet reads every file in its folder, so a copy such as kube-apiserver.yaml.bak competes with its original.
 control_plane() {
   local folder=/etc/kubernetes/manifests component path lost='' stopped='' copies='' rivals=''
+  local -a words
+  local -A running=()
+  # Its arguments tell the cluster's own component from a pod's program of the same name.
+  while read -r path; do
+    mapfile -d '' -t words 2>/dev/null <"${path%comm}cmdline"
+    [[ ${words[*]} == */etc/kubernetes/* ]] || continue
+    running[${words[0]##*/}]=yes
+    result "command:${words[0]##*/}" printf '%s\n' "${words[@]}"
+  done < <(grep -lsxE 'etcd|kube-(apiserver|controller|scheduler)' /proc/[0-9]*/comm)
   for component in kube-controller-manager kube-scheduler; do
     if [[ ! -s $folder/$component.yaml ]]; then
       lost+=$component$'\n'
-    elif ! is_running $component; then
+    elif [[ -z ${running[$component]:-} ]]; then
       stopped+=$component$'\n'
     fi
   done
@@ -129,6 +138,10 @@ for path in "${PATHS[@]}" "${SYSCTLS[@]/#//proc/sys/}" /etc/containerd/certs.d/[
 done
 names cni-files /etc/cni/net.d/*.{conf,conflist,json}
 names static-pods /etc/kubernetes/manifests/*
+for path in /etc/kubernetes/manifests/{etcd,kube-{apiserver,controller-manager,scheduler}}.yaml; do
+  component=${path##*/}
+  [[ ! -s $path ]] || value "manifest:${component%.yaml}" "$(<"$path")"
+done
 present own-snapshotter grep -qsE '^ *snapshotter *=' /etc/containerd/conf.d/*.toml
 flags=("$STATE"/*)
 value flags "${flags[*]##*/}"
@@ -153,6 +166,10 @@ if [[ $state == @(worker|master) ]]; then
   value joined "$(stat -c %Y "$STATE/node-name" 2>/dev/null || stat -c %Y /etc/kubernetes/pki/ca.crt)"
   value master-address "$(master_address)"
   if [[ $state == master ]]; then control_plane; fi
+  path=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
+  if [[ -f $path && -s $STATE/written/${path//\//-} && $(cksum <$path) != "$(<"$STATE/written/${path//\//-}")" ]]; then
+    value edited-drop-in yes
+  fi
   names cni-programs /opt/cni/bin/*
   for path in /etc/cni/net.d/*.{conf,conflist,json}; do file "$path"; done
 fi

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Writes the units and configuration of containerd and the kubelet, and restarts only what changed.
 declare -g STATE MEMBER RESTART_KUBELET NEW_KUBELET_CONFIG
-declare -ga FILE_PATHS
+declare -ga FILE_PATHS PATCHES
 
 drop_in=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
 working=$STATE/working-kubelet.tar
@@ -77,7 +77,10 @@ fi
 if [[ -n $NEW_KUBELET_CONFIG ]]; then
   set_marker restart-kubelet
   back_up /var/lib/kubelet/config.yaml
-  kubeadm upgrade node phase kubelet-config || fail "cannot fetch the cluster's new kubelet configuration"
+  write_patches /run/k8s-cluster.private "${PATCHES[@]}"
+  kubeadm upgrade node phase kubelet-config --patches /run/k8s-cluster.private ||
+    fail "cannot fetch the cluster's new kubelet configuration"
+  rm -r /run/k8s-cluster.private
 fi
 write_files
 [[ -z ${OLD_CONTAINERD_CONFIG:-} ]] || name_lost_containerd_settings "$OLD_CONTAINERD_CONFIG"

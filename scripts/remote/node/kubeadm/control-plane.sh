@@ -2,7 +2,11 @@
 # Gives one control-plane component its new settings, and the old ones back if it does not come up:
 # with the API server down, no later run could even read the cluster.
 declare -g CONFIG COMPONENT NEW_NAMES
-declare -ga PHASE
+declare -ga PHASE PATCHES
+
+private=/run/k8s-cluster.private
+write_patches $private/patches "${PATCHES[@]}"
+trap 'rm -rf $private' EXIT
 
 run_phase() {
   printf '%s' "$CONFIG" | kubeadm init phase "$@" --config /dev/stdin ||
@@ -44,12 +48,16 @@ put_back() {
 
 # The kubelet names a static pod's log folder after its manifest, and starts it only once the old pod is gone.
 await_new_pod() {
-  local log deadline=$((SECONDS + 180))
+  local log deadline=$((SECONDS + 180)) nudge=$((SECONDS + 10))
   while ((SECONDS < deadline)); do
     log=$(newest_log "$COMPONENT")
     if [[ -n $log && ${log%/*} != "${old_log%/*}" ]]; then
       if is_healthy "$COMPONENT"; then return; fi
       [[ ${log##*/} == [01].log ]] || break
+    elif ((SECONDS > nudge)); then
+      # A kubelet that was still starting when the manifest changed never ends the old pod. A new kubelet does.
+      nudge=$deadline
+      if is_healthy "$COMPONENT"; then systemctl restart kubelet; fi
     fi
     sleep 0.3
   done
@@ -59,7 +67,7 @@ await_new_pod() {
 }
 
 old_log=$(newest_log "$COMPONENT")
-trap put_back EXIT
+trap 'put_back; rm -rf $private' EXIT
 if [[ -n $NEW_NAMES ]]; then
   # The API server loads a new certificate by itself.
   rm "$pki"/apiserver.{crt,key}
@@ -72,7 +80,7 @@ if ! cmp -s "$manifest" "${copies[$manifest]}" && ! await_new_pod; then
   await_health || true
   fail "$COMPONENT did not come up with the new settings, and has its old ones again"
 fi
-trap - EXIT
+trap 'rm -rf $private' EXIT
 sync "${changed[@]}"
 [[ -z $NEW_NAMES ]] || rm "${copies[$pki/apiserver.key]}"
 write_files

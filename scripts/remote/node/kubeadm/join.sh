@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Joins this host as a worker, or with KEYS as a master. It looks again first, since another run may have done so.
 declare -g STATE CONFIG DISCOVERY BOOTSTRAP DOUBT_TOKEN CA API_HOST API_PORT TAKE_OVER KEYS private
+declare -ga PATCHES
 
 state=$(node_state)
 if [[ $state == master ]]; then
@@ -36,6 +37,7 @@ if [[ -n $KEYS ]]; then
   mkdir -p /etc/kubernetes/pki
   printf '%s\n' "$KEYS" | base64 -d | tar -xz -C /etc/kubernetes/pki
 fi
+write_patches "$private/patches" "${PATCHES[@]}"
 printf '%s' "$CONFIG" >"$private/join.yaml"
 supervised_kubeadm join --config "$private/join.yaml"
 # A kubelet is refused until its certificate is signed, which takes seconds in a new cluster, and it pauses longer after

@@ -25,17 +25,9 @@ rewrite() {
 }
 
 stop_control_plane() {
-  local component pid deadline
+  local component
   systemctl stop kubelet
-  for component in "${components[@]}"; do
-    pid=$(pid_of "$component") || continue
-    deadline=$((SECONDS + 5))
-    kill "$pid" || continue
-    while [[ -d /proc/$pid ]]; do
-      ((SECONDS < deadline)) || kill -KILL "$pid" || true
-      sleep 0.1
-    done
-  done
+  for component in "${components[@]}"; do stop_component "$component"; done
 }
 
 # They are made beside the old ones, from which a repeated run takes their names.

@@ -302,7 +302,8 @@ finish_wipe() {
   rm -f /etc/kubernetes/{admin,super-admin,kubelet,bootstrap-kubelet,controller-manager,scheduler}.conf
   remove_pod_network
   rm -rf "${STATE:?}"/{node-name,applied,after-join,joining,initialising,upgrading,rebooting,applying,staged,restart-k8s-cluster-routes} \
-    "${STATE:?}"/{unfinished-renew-certs,readdressing,former-addresses,new-address,initial-record,working-kubelet.tar*,own-files.found}
+    "${STATE:?}"/{upgrade-patches,restart-kube-*,unfinished-renew-certs,readdressing,former-addresses,new-address} \
+    "${STATE:?}"/{initial-record,working-kubelet.tar*,own-files.found}
   [[ ! -d /etc/kubernetes ]] || sync -f /etc/kubernetes
   clear_marker resetting
 }

@@ -1,13 +1,9 @@
 //! Waiting for the cluster's DNS.
 
-use super::node_ready;
 use crate::cluster::Cluster;
 use crate::failure::Result;
 use crate::kube::{PodView, SystemPods, Verdict};
 use crate::spec::KubeadmAddon;
-use crate::survey::Survey;
-use crate::{fleet, report};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 const STEP: &str = "wait for CoreDNS";
@@ -17,52 +13,13 @@ const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(10);
 const EARLY_PROBES: u32 = 8;
 const BETWEEN_PROBES: Duration = Duration::from_millis(500);
 
-/// Waits for DNS while other work is done.
-pub fn wait_beside(
-    cluster: &Cluster,
-    survey: &Survey,
-    work: impl FnOnce() -> Result<()> + Send,
-) -> Result<()> {
-    let is_waiting = AtomicBool::new(false);
-    let (dns, worked) = fleet::side_by_side(
-        || {
-            cluster
-                .run
-                .on_host(survey.lead(), || wait(cluster, survey, &is_waiting))
-        },
-        || -> Result<()> {
-            work()?;
-            // A host shows one step at a time, and the rest of the wait must not count as the work's last step.
-            if is_waiting.load(Ordering::Relaxed) {
-                report::step(&cluster.master.label, STEP);
-            }
-            Ok(())
-        },
-    );
-    worked?;
-    Ok(dns?)
+/// Whether the cluster's record leaves CoreDNS in.
+pub fn is_expected(cluster: &Cluster) -> bool {
+    KubeadmAddon::CoreDns.is_in(&cluster.state.recorded_kubeadm())
 }
 
-/// Returns once a CoreDNS pod is ready. A cluster without CoreDNS, or without a pod network, has nothing to wait for.
-fn wait(cluster: &Cluster, survey: &Survey, is_waiting: &AtomicBool) -> Result<()> {
-    if !node_ready::is_awaited(cluster, survey) || !survey.spec.has_addon(KubeadmAddon::CoreDns) {
-        return Ok(());
-    }
-    let has_changed_a_member = survey
-        .nodes
-        .iter()
-        .any(|node| node.machine.is_member() && node.host.was_changed());
-    if has_changed_a_member || !cluster.state.system.has_dns() {
-        is_waiting.store(!cluster.master.is_dry_run(), Ordering::Relaxed);
-        let waited = wait_for_pod(cluster);
-        is_waiting.store(false, Ordering::Relaxed);
-        waited?;
-    }
-    cluster.master.announce("DNS is up");
-    Ok(())
-}
-
-fn wait_for_pod(cluster: &Cluster) -> Result<()> {
+/// Returns once a CoreDNS pod is ready.
+pub fn wait_for_pod(cluster: &Cluster) -> Result<()> {
     let mut probes_left = EARLY_PROBES;
     let mut next_probe = Instant::now();
     let judge = |system: &SystemPods| {
