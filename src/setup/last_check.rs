@@ -78,7 +78,7 @@ impl<'a> LastCheck<'a> {
             }
         }
         working_test::fail(cluster, &broken)?;
-        if broken.is_empty() {
+        if run.is_going_well() {
             let what = match (self.pods.exist, expects_dns) {
                 (false, _) => "the hosts' links",
                 (true, false) => "pods and Services",

@@ -1,7 +1,6 @@
 //! The configuration that kubeadm is given. It is built as JSON, so no value needs quoting.
 
 use super::labels;
-use super::patches::{self, Patches};
 use crate::artifacts::Component;
 use crate::config::{Check, NodeName, merge_json, yaml};
 use crate::kube::token::Token;
@@ -11,6 +10,12 @@ use crate::node::paths::CRI_SOCKET;
 use crate::spec::ClusterSpec;
 use serde_json::{Value, json};
 use std::net::IpAddr;
+
+/// Where a step puts its patches.
+const PATCHES_FOLDER: &str = "/run/k8s-cluster.private/patches";
+
+/// The name of each patch's file, followed by its text.
+pub type Patches = Vec<String>;
 
 pub fn cluster_config(spec: &ClusterSpec, master: Option<&Machine>) -> Value {
     if let Some(mut config) = spec.running_config.clone() {
@@ -112,7 +117,7 @@ pub fn using(patches: &Patches) -> Value {
     if patches.is_empty() {
         return json!({});
     }
-    json!({"patches": {"directory": patches::FOLDER}})
+    json!({"patches": {"directory": PATCHES_FOLDER}})
 }
 
 /// The configuration for `kubeadm config images list` on this machine.

@@ -1,5 +1,6 @@
 //! Keeping hand edits when kubeadm writes its files anew. It gets them as patches, so no component ever runs without.
 
+use super::configuration::{self, Patches};
 use super::hand_edits::Edits;
 use super::reconfigure;
 use crate::config::{Check, KubeadmOverrides, Version, pattern};
@@ -16,12 +17,7 @@ use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
 
-/// Where `write_patches` puts those that one step needs.
-pub const FOLDER: &str = "/run/k8s-cluster.private/patches";
 const ENDPOINT: &str = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint";
-
-/// The name of each patch's file, followed by its text.
-pub type Patches = Vec<String>;
 
 /// Each component's static pod.
 type Manifests = BTreeMap<&'static str, Value>;
@@ -250,10 +246,7 @@ fn ask(kubeadm: Kubeadm, config: &Value, place: &Place) -> Step {
         "ask kubeadm what it writes",
         script!("node/kubeadm/would-write"),
     )
-    .text(
-        "CONFIG",
-        super::configuration::stream(&[init, config.clone()]),
-    )
+    .text("CONFIG", configuration::stream(&[init, config.clone()]))
     .flag("STAGED", kubeadm == Kubeadm::Staged)
     .flag("HAS_ETCD", config["etcd"]["external"].is_null())
 }

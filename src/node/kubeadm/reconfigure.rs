@@ -3,8 +3,7 @@
 //! A part is applied if what runs differs from it, or if it is not the one that the host last applied. Only the host's
 //! copy of that shows a setting that was taken out.
 
-use super::configuration::{self, init_config, init_config_with};
-use super::patches::Patches;
+use super::configuration::{self, Patches, init_config, init_config_with};
 use crate::config::{KubeadmOverrides, merge_json, yaml};
 use crate::kube::{ClusterState, array};
 use crate::node::{Facts, Machine, Marker, differences, live_config};
