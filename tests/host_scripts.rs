@@ -8,10 +8,12 @@ mod sandbox;
 mod sent;
 mod session;
 
+mod causes;
 mod containerd;
 mod copies;
 mod disks;
 mod etcd;
+mod exec;
 mod import;
 mod init;
 mod join;

@@ -215,6 +215,7 @@ impl Tar {
 
     fn oci_images(&self) -> io::Result<Vec<Image>> {
         let mut images = Vec::new();
+        let mut known = HashMap::new();
         for root in list(&self.json("index.json")?["manifests"]) {
             let annotation = |key: &str| root["annotations"][key].as_str();
             // The second annotation may hold just a tag.
@@ -226,7 +227,7 @@ impl Tar {
                     name: name.parse().map_err(io::Error::other)?,
                     imported_as: name.to_owned(),
                     digest: text(&root["digest"]).to_owned(),
-                    platforms: self.platforms(root, DEEPEST_INDEX)?,
+                    platforms: self.platforms(root, DEEPEST_INDEX, &mut known)?,
                 });
             }
         }
@@ -234,14 +235,29 @@ impl Tar {
     }
 
     /// An index often lists platforms that the archive does not hold.
-    fn platforms(&self, descriptor: &Value, depth: usize) -> io::Result<BTreeSet<String>> {
+    /// `known` has the answer for each blob so far, so that one is read once however often it is listed.
+    fn platforms(
+        &self,
+        descriptor: &Value,
+        depth: usize,
+        known: &mut HashMap<String, BTreeSet<String>>,
+    ) -> io::Result<BTreeSet<String>> {
+        let name = blob(descriptor);
         let mut platforms = BTreeSet::new();
-        if depth == 0 || !self.entries.contains_key(&blob(descriptor)) {
+        if !self.entries.contains_key(&name) {
             return Ok(platforms);
         }
-        let document = self.json(&blob(descriptor))?;
+        if let Some(found) = known.get(&name) {
+            return Ok(found.clone());
+        }
+        if depth == 0 {
+            return Err(io::Error::other(
+                "an index in it lists itself, or is nested too deeply",
+            ));
+        }
+        let document = self.json(&name)?;
         for child in list(&document["manifests"]) {
-            platforms.extend(self.platforms(child, depth - 1)?);
+            platforms.extend(self.platforms(child, depth - 1, known)?);
         }
         let mut parts = list(&document["layers"]).chain([&document["config"]]);
         if parts.all(|part| self.entries.contains_key(&blob(part))) {
@@ -249,6 +265,7 @@ impl Tar {
         }
         // This stands for the notes that a builder attaches to an image.
         platforms.remove("unknown/unknown");
+        known.insert(name, platforms.clone());
         Ok(platforms)
     }
 

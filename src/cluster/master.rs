@@ -1,7 +1,7 @@
 //! The master that a run works through: choosing it, and reading its credentials and its cluster.
 
 use crate::config::{Check, HostSpec};
-use crate::failure::{Failure, Result};
+use crate::failure::{Diagnose, Failure, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Run, diagnosis};
 use crate::kube::kubeconfig::Credentials;
 use crate::kube::{Api, ClusterState};
@@ -211,7 +211,13 @@ pub fn read_state(host: &Arc<Host>, patience: Duration) -> Result<ClusterState> 
         }
         report::step(&host.label, "wait for the API server");
         host.run(Api::wait_step(patience))?;
-        ClusterState::read(&api)
+        // An API server that is ready and still refuses may have lost its data, which only the host can show.
+        ClusterState::read(&api).map_err(|mut failure| {
+            if failure.step.is_some() {
+                failure.diagnose = Diagnose::FromServices;
+            }
+            failure
+        })
     });
     read.map_err(|failure| diagnosis::on_host(host, failure))
 }

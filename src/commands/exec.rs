@@ -58,12 +58,15 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             .flag("AS_ROOT", args.sudo)
             .flag("SHOWN", !report::is_json())
             .text("LIMIT", limit)
-            .within(limit + 5)
+            .within(limit + 10)
             .without_lock();
         let results = Mutex::new(Map::new());
         run.each(&visits, options.parallel, |(host, reached)| {
             reached.clone()?;
-            let found = host.run(step.clone())?;
+            if report::is_stdout_closed() {
+                return Err(Failure::skipped("not run, because stdout was closed"));
+            }
+            let found = host.run(step.clone()).map_err(blame_closed_stdout)?;
             let Ok(status) = found.text("status").parse::<u8>() else {
                 return Ok(()); // a dry run
             };
@@ -71,7 +74,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             results.lock().unwrap().insert(host.label.clone(), result);
             if found.has("timed-out") {
                 let message = format!("the command was ended after {limit} s");
-                return Err(Failure::timed_out(message).hint("give it a longer --timeout"));
+                return Err(Failure::timed_out(message).hint(
+                    "give it a longer --timeout; to leave a process running, redirect its output",
+                ));
             }
             if status != 0 {
                 return Err(Failure::failed(format!(
@@ -89,4 +94,13 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             ..Default::default()
         })
     })
+}
+
+/// The session stops a command whose output nobody reads any more.
+fn blame_closed_stdout(failure: Failure) -> Failure {
+    if failure.is_interruption() || !report::is_stdout_closed() {
+        return failure;
+    }
+    Failure::failed("the command was ended, because stdout was closed")
+        .hint("to let it finish, send the output to a file")
 }

@@ -6,6 +6,7 @@ use crate::config::Selection;
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
+use crate::maintain::drain::DrainOptions;
 use crate::maintain::reboot::{self, NodeToReboot};
 use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
@@ -28,6 +29,9 @@ pub struct Args {
     /// leave the pods on a node while it reboots
     #[argh(switch)]
     no_drain: bool,
+    /// let a drain delete pods that have no controller to start them again
+    #[argh(switch)]
+    delete_bare_pods: bool,
     /// how long a node's pods may take to leave (default: 5m)
     #[argh(
         option,
@@ -43,17 +47,23 @@ pub const FLAGS: &[Group] = &[Group::Yes, Group::Ssh, Group::Timeout];
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let selection = Selection::parse(&args.hosts).map_err(Failure::usage)?;
     let config = flags.resolve(selection.hosts.clone(), Takes::Workers, Hooks::Unused)?;
-    let drain_timeout = (!args.no_drain).then_some(args.drain_timeout);
+    let draining = (!args.no_drain).then_some(DrainOptions {
+        limit: args.drain_timeout,
+        deletes_bare_pods: args.delete_bare_pods,
+    });
     Run::scope(config, |run| {
         let cluster = Cluster::connect(run)?;
         let mut targets = reboot::examine(&cluster, &selection::of(&cluster, &selection)?)?;
         let progress = reboot::progress_so_far(&targets);
         reboot::put_in_order(&cluster, &mut targets)?;
+        if let Some(options) = draining {
+            options.check(&cluster.api, progress.left_to_drain(&targets))?;
+        }
         confirm(run, &targets)?;
 
         let (masters, workers) = targets.split_at(targets.partition_point(|one| one.node.master));
         run.in_turn(&[(masters, 1), (workers, args.max_unavailable)], |target| {
-            reboot::reboot_node(&cluster, target, drain_timeout, &progress)
+            reboot::reboot_node(&cluster, target, draining, &progress)
         })?;
         Ok(Summary::default())
     })

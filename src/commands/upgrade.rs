@@ -6,6 +6,7 @@ use crate::config::VersionRequest;
 use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
+use crate::maintain::drain::DrainOptions;
 use crate::maintain::{backup, upgrade};
 use crate::report::{self, Summary};
 use crate::spec::ClusterSpec;
@@ -32,6 +33,9 @@ pub struct Args {
     /// leave the pods on a node while it is upgraded
     #[argh(switch)]
     no_drain: bool,
+    /// let a drain delete pods that have no controller to start them again
+    #[argh(switch)]
+    delete_bare_pods: bool,
     /// how long a node's pods may take to leave (default: 5m)
     #[argh(
         option,
@@ -112,6 +116,14 @@ fn upgrade_cluster(
     survey
         .nodes
         .sort_by_key(|node| (!node.machine.is_master(), !upgrade::has_begun(node)));
+    let draining = (!args.no_drain).then_some(DrainOptions {
+        limit: args.drain_timeout,
+        deletes_bare_pods: args.delete_bare_pods,
+    });
+    if let Some(options) = draining {
+        let names = survey.nodes.iter().map(|node| &*node.machine.name);
+        options.check(&cluster.api, names)?;
+    }
 
     let needs_backup = upgrade::needs_backup(cluster, spec, &survey.nodes);
     let has_own_etcd = cluster.state.has_own_etcd();
@@ -128,13 +140,12 @@ fn upgrade_cluster(
         let verb = if *backup_taken { "is" } else { "would be" };
         report::note(None, &format!("the backup {verb} {}", backup.display()));
     }
-    let drain_timeout = (!args.no_drain).then_some(args.drain_timeout);
     let (masters, workers) = staged.split_at(survey.masters().len());
     run.in_turn(
         &[(masters, 1), (workers, args.max_unavailable)],
         |(node, staged)| {
             let is_first = node.machine.name == survey.nodes[0].machine.name;
-            upgrade::upgrade_node(cluster, spec, drain_timeout, node, staged, is_first)
+            upgrade::upgrade_node(cluster, spec, draining, node, staged, is_first)
         },
     )?;
     upgrade::record_versions(cluster, spec)

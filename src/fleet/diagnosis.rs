@@ -12,12 +12,19 @@ const LINE_END: usize = 360;
 
 /// A pattern, the cause it shows, and the fix. The first that matches wins, so roots come before symptoms.
 #[rustfmt::skip]
-pub const KNOWN: [(&str, &str, &str); 32] = [
+pub const KNOWN: [(&str, &str, &str); 35] = [
     ("(?i)no space left on device", "the disk is full", "free some space under /var/lib and /usr/local"),
     ("(?i)(nf_conntrack_max|nf_conntrack/parameters/hashsize): (permission denied|read-only|operation not supported|no such file)",
         "kube-proxy may not set the kernel's conntrack limit",
         "run `k8s-cluster setup-workers` for this host, with no conntrack.maxPerCore other than 0 in the cluster's --kubeadm-config"),
     ("database space exceeded|ALARM NOSPACE", "etcd is over its quota", "run `k8s-cluster up` for the master, which frees etcd's space"),
+    ("^etcd has none of the cluster's data|^etcd: .*has already been bootstrapped", "etcd is empty",
+        "if /var/lib/etcd has a disk of its own, mount it and reboot; otherwise bring a backup back with `k8s-cluster restore FILE`, \
+         or with several masters, remove this one with remove-node and add it again"),
+    ("is in /etc/fstab, but is not mounted", "etcd's disk is not mounted",
+        "mount it and reboot; if the disk is lost, take it out of /etc/fstab, and bring a backup back with `k8s-cluster restore FILE`"),
+    ("the kubelet has waited [0-9]+ s for its certificate", "the controller manager does not sign certificates",
+        "on the master, see: kubectl get csr; kubectl -n kube-system logs -l component=kube-controller-manager"),
     (r#"^etcd: .*(failed to (open database|recover|find database snapshot)|invalid database|checksum error|crc mismatch|freepages|page [0-9]+|assertion failed|walpb|invalid page|unexpected fault address|snapshot file doesn't exist)"#,
         "etcd's database is damaged",
         "bring a backup back with `k8s-cluster restore FILE`; with several masters, remove this one with remove-node and add it again"),
@@ -77,7 +84,9 @@ static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 
 /// Returns `lines`: what the host's services say about their trouble.
 pub fn evidence() -> Step {
-    Step::reads("gather evidence", script!("health/evidence")).within(30)
+    Step::reads("gather evidence", script!("health/evidence"))
+        .using(script!("kube/components"))
+        .within(30)
 }
 
 /// The failure with its cause named, from its step's output and if need be from the host's services.

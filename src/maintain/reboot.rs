@@ -1,7 +1,7 @@
 //! Taking nodes through a reboot, and bringing them back into service.
 
 use super::control_plane;
-use super::drain::{self, Drain};
+use super::drain::{self, Drain, DrainOptions};
 use crate::cluster::wait::{self, Wait};
 use crate::cluster::{Cluster, node_hosts, quorum};
 use crate::failure::{Diagnose, Failure, Kind, Result};
@@ -55,6 +55,21 @@ pub struct Progress {
     has_rebooted_a_node: AtomicBool,
 }
 
+impl Progress {
+    /// The names of the nodes that are still to be drained.
+    pub fn left_to_drain<'a>(&self, targets: &'a [NodeToReboot]) -> Vec<&'a str> {
+        let is_left = |one: &&NodeToReboot| {
+            one.node.ready && self.boot_ids[&one.node.name] == one.facts.system.boot_id
+        };
+        Vec::from_iter(
+            targets
+                .iter()
+                .filter(is_left)
+                .map(|one| one.node.name.as_str()),
+        )
+    }
+}
+
 /// The ids of an unfinished run count, so that its nodes are not rebooted twice.
 pub fn progress_so_far(targets: &[NodeToReboot]) -> Progress {
     let mut boot_ids = BTreeMap::new();
@@ -74,11 +89,11 @@ pub fn progress_so_far(targets: &[NodeToReboot]) -> Progress {
     }
 }
 
-/// Without a `drain_timeout`, the pods stay on the node.
+/// Without `draining`, the pods stay on the node.
 pub fn reboot_node(
     cluster: &Cluster,
     target: &NodeToReboot,
-    drain_timeout: Option<Duration>,
+    draining: Option<DrainOptions>,
     progress: &Progress,
 ) -> Result<()> {
     let Progress {
@@ -108,14 +123,14 @@ pub fn reboot_node(
             .step(),
         )?;
         // The pods of a node that is not Ready would never be reported gone.
-        if let Some(limit) = drain_timeout
+        if let Some(options) = draining
             && node.ready
         {
             let drain = Drain {
                 node: &node.name,
                 was_cordoned,
-                limit,
-                flags: &[],
+                limit: options.limit,
+                flags: options.kubectl_flags(),
             };
             drain.run_or_undo(&cluster.master, host, || {
                 // With no node rebooted yet, a later run has nothing to finish.
@@ -134,7 +149,7 @@ pub fn reboot_node(
     if let Some(facts) = wait_for_new_boot(cluster, host, &boot_ids[&node.name])? {
         wait_until_healthy(cluster, target, facts)?;
     }
-    if !was_cordoned && (drain_timeout.is_some() || node.unschedulable) {
+    if !was_cordoned && (draining.is_some() || node.unschedulable) {
         host.run_on(&cluster.master, drain::uncordon(&node.name))?;
     }
     host.run(unfinished::end(Operation::Reboot))?;

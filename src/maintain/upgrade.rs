@@ -1,7 +1,7 @@
 //! The steps of an upgrade: staging the files everywhere, and then taking each node through it.
 
 use super::control_plane;
-use super::drain::{self, Drain};
+use super::drain::{self, Drain, DrainOptions};
 use crate::artifacts::{Component, Release};
 use crate::cluster::{Cluster, master, quorum};
 use crate::config::HookEvent;
@@ -15,7 +15,6 @@ use crate::node::{Marker, Operation, SurveyedHost, hooks, kubeadm, unfinished};
 use crate::process::interrupt;
 use crate::remote::{Step, script};
 use crate::spec::ClusterSpec;
-use std::time::Duration;
 
 /// The files that wait on a node, each with its checksum.
 pub type Staged = Vec<(Release, String)>;
@@ -78,7 +77,7 @@ pub fn needs_backup(cluster: &Cluster, spec: &ClusterSpec, nodes: &[SurveyedHost
 pub fn upgrade_node(
     cluster: &Cluster,
     spec: &ClusterSpec,
-    drain_timeout: Option<Duration>,
+    draining: Option<DrainOptions>,
     node: &SurveyedHost,
     staged: &Staged,
     is_first: bool,
@@ -107,12 +106,12 @@ pub fn upgrade_node(
             is_first && machine.is_master() && cluster.state.version != spec.version;
         host.run(kubeadm::upgrade(spec, upgrades_cluster))?;
     }
-    if let Some(limit) = drain_timeout {
+    if let Some(options) = draining {
         let drain = Drain {
             node: &machine.name,
             was_cordoned,
-            limit,
-            flags: &[],
+            limit: options.limit,
+            flags: options.kubectl_flags(),
         };
         drain.run(&cluster.master, host)?;
     }
@@ -130,7 +129,7 @@ pub fn upgrade_node(
         control_plane::wait_for_etcd_member(cluster, host, &machine.name)?;
         master::refresh_kubeconfig(host, &machine.facts)?;
     }
-    if !was_cordoned && (drain_timeout.is_some() || view(node).unschedulable) {
+    if !was_cordoned && (draining.is_some() || view(node).unschedulable) {
         host.run_on(&cluster.master, drain::uncordon(&machine.name))?;
     }
     hooks::run(cluster.run, HookEvent::AfterUpgrade, node)?;

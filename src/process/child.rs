@@ -15,8 +15,8 @@ const WRITE_STALL: Duration = Duration::from_secs(60);
 /// Output without line ends is cut here, so that it cannot fill the memory unseen.
 const MAX_LINE: usize = 256 * 1024 * 1024;
 
-pub enum Line {
-    Text(String),
+pub enum Line<T = String> {
+    Text(T),
     /// Nothing came for a tick: the caller looks at its deadline and asks again.
     Quiet,
     Ended,
@@ -84,19 +84,31 @@ impl Child {
 
     /// Waits up to a tick for a line. The output also ends when the child exits, since a
     /// ControlPersist master may keep the socket open.
-    pub fn read_line(&mut self) -> Line {
+    pub fn read_raw_line(&mut self) -> Line<Vec<u8>> {
         let had_exited = self.socket.buffer().is_empty() && self.has_exited();
         let room = MAX_LINE.saturating_sub(self.partial.len()) as u64;
         match io::Read::take(&mut self.socket, room).read_until(b'\n', &mut self.partial) {
             Err(error) if is_transient(&error) && !had_exited => Line::Quiet,
             _ if self.partial.is_empty() => Line::Ended,
             _ => {
-                let line = std::mem::take(&mut self.partial);
-                Line::Text(
-                    String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(&line)).into_owned(),
-                )
+                self.partial.pop_if(|last| *last == b'\n');
+                Line::Text(std::mem::take(&mut self.partial))
             }
         }
+    }
+
+    /// The same, as text.
+    pub fn read_line(&mut self) -> Line {
+        match self.read_raw_line() {
+            Line::Text(bytes) => Line::Text(String::from_utf8_lossy(&bytes).into_owned()),
+            Line::Quiet => Line::Quiet,
+            Line::Ended => Line::Ended,
+        }
+    }
+
+    /// Whether a further line can be read without waiting.
+    pub fn has_another_line(&self) -> bool {
+        self.socket.buffer().contains(&b'\n')
     }
 
     pub fn has_exited(&self) -> bool {

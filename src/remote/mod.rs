@@ -7,8 +7,10 @@ mod host_keys;
 mod link;
 mod service;
 mod session;
+mod shown;
 mod ssh;
 mod step;
+mod sudo;
 mod tunnel;
 mod wire;
 

@@ -1,9 +1,10 @@
 //! One root shell on a host, which runs steps one after another for as long as the run lasts.
 
 use super::access::Access;
-use super::script;
+use super::shown::ShownOutput;
 use super::step::{Effect, Results, Step};
 use super::wire::{self, Decoder, Message};
+use super::{script, sudo};
 use crate::failure::{Context, Diagnose, Failure, Kind, Result};
 use crate::process::{self, Child, Line, interrupt};
 use crate::report;
@@ -38,6 +39,8 @@ pub struct Session {
     child: Child,
     decoder: Decoder,
     tail: VecDeque<String>,
+    /// Set while the host's output is the user's own command's.
+    shown: Option<ShownOutput>,
     /// False between sending a payload and its final frame, while the shell's state is unknown.
     idle: bool,
     /// Set while a step runs. At other times the host may be reading a password or a file.
@@ -55,6 +58,7 @@ impl Session {
             child,
             decoder: Decoder::new(mark),
             tail: VecDeque::new(),
+            shown: None,
             idle: false,
             last_heartbeat: None,
             login: SshLogin::default(),
@@ -70,15 +74,18 @@ impl Session {
         Ok(session)
     }
 
-    pub fn become_root(&mut self, access: &Access) -> Result<()> {
+    /// Follows login.sh until the root shell runs.
+    fn await_root(&mut self, user: &str, access: &Access) -> Result<()> {
         self.tail.clear();
-        let user = self.login.user.clone();
         loop {
             let (frame, _) = self.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
             let (message, hint) = match frame.as_str() {
-                "root" => break,
+                "root" => return Ok(()),
                 "password" => {
-                    let password = access.sudo_password(&user, &self.label);
+                    if let Some(refusal) = sudo::refusal(user, self.tail.make_contiguous()) {
+                        return Err(refusal);
+                    }
+                    let password = access.sudo_password(user, &self.label);
                     let password =
                         password.map_err(|failure| failure.evidence(self.tail.clone()))?;
                     self.child
@@ -100,6 +107,12 @@ impl Session {
                 .evidence(self.tail.clone())
                 .hint(hint));
         }
+    }
+
+    pub fn become_root(&mut self, access: &Access) -> Result<()> {
+        let user = self.login.user.clone();
+        self.await_root(&user, access)
+            .map_err(|failure| sudo::refusal(&user, &failure.evidence).unwrap_or(failure))?;
         let mark = &self.decoder.mark;
         let user = wire::quote(&user)?;
         let holder = wire::quote(&access.holder)?;
@@ -137,7 +150,7 @@ impl Session {
             };
             match frame.as_str() {
                 "progress" => report::step(&self.label, &text),
-                "line" => report::host_line(&self.label, &text),
+                "show" => self.shown = Some(ShownOutput::new(&self.label)),
                 "warn" => report::warn(Some(&self.label), &text),
                 "fail" => message = message.or(Some(text)),
                 "hint" => hint = hint.or(Some(text)),
@@ -212,6 +225,7 @@ impl Session {
 
     fn begin(&mut self, payload: &str) -> Result<()> {
         self.tail.clear();
+        self.shown = None;
         self.idle = false;
         self.last_heartbeat = None;
         self.child.send(payload.as_bytes())
@@ -244,12 +258,15 @@ impl Session {
                 let _ = self.child.send(b":\n");
                 self.last_heartbeat = Some(Instant::now());
             }
-            let line = match self.child.read_line() {
+            let line = match self.child.read_raw_line() {
                 Line::Text(line) => line,
                 Line::Quiet => continue,
                 Line::Ended => return Err(self.lost("the connection was lost")),
             };
-            match self.decoder.decode(&line) {
+            if self.show(&line) {
+                continue;
+            }
+            match self.decoder.decode(&String::from_utf8_lossy(&line)) {
                 Message::Frame { kind, text } => return Ok((kind.to_owned(), text.to_owned())),
                 Message::Output(text) => {
                     report::output(&self.label, text);
@@ -262,6 +279,29 @@ impl Session {
             }
         }
         Err(self.lost("the host stopped answering"))
+    }
+
+    /// Passes a line of the user's own command on to stdout. False for any other line.
+    fn show(&mut self, line: &[u8]) -> bool {
+        let Some(shown) = &mut self.shown else {
+            return false;
+        };
+        let frame = line.strip_prefix(self.decoder.mark.as_bytes());
+        if frame.is_none() {
+            shown.add(line);
+        }
+        if frame.is_some() || !self.child.has_another_line() {
+            report::host_output(&shown.take());
+        }
+        // A blank line, sent once, ends the step, as a closed pipe would end the command under ssh.
+        let is_unread = frame.is_none() && !line.is_empty() && report::is_stdout_closed();
+        if is_unread && self.last_heartbeat.take().is_some() {
+            let _ = self.child.send(b"\n");
+        }
+        if frame == Some(b" close") {
+            self.shown = None;
+        }
+        frame.is_none()
     }
 
     fn lost(&self, message: &str) -> Failure {

@@ -10,7 +10,7 @@ mod terminal;
 mod timings;
 
 pub use logs::{remember_master, remembered_masters, timestamp};
-pub use output::{Progress, Style, print};
+pub use output::{Progress, Style, is_stdout_closed, print};
 pub use prompt::{ask_secret, confirm, is_interactive};
 pub use redact::redact;
 pub use summary::{HostOutcome, Outcome, Summary, finish};
@@ -44,9 +44,9 @@ pub fn output(host: &str, line: &str) {
     }
 }
 
-/// A line that the user's own command printed. It goes to stdout as it is, and to no log.
-pub fn host_line(host: &str, line: &str) {
-    let show = || print(&format!("{host}: {line}"));
+/// Lines that the user's own command printed. They go to stdout as they are, and to no log.
+pub fn host_output(lines: &[u8]) {
+    let show = || output::print_bytes(lines);
     match &reporter().terminal {
         Some(terminal) => terminal.suspend(show),
         None => show(),

@@ -5,6 +5,7 @@ use super::terminal::Terminal;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::str::FromStr;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,6 +45,7 @@ pub struct Reporter {
 }
 
 static REPORTER: OnceLock<Reporter> = OnceLock::new();
+static STDOUT_CLOSED: AtomicBool = AtomicBool::new(false);
 static STDOUT_ERROR: OnceLock<String> = OnceLock::new();
 
 pub fn reporter() -> &'static Reporter {
@@ -85,15 +87,25 @@ impl Event {
     }
 }
 
-/// Writes to stdout as it is. A reader that has gone, such as `head`, is no error.
+/// Writes text to stdout as it is, with one line end.
 pub fn print(text: &str) {
+    print_bytes(format!("{}\n", text.trim_end_matches('\n')).as_bytes());
+}
+
+/// A reader that has gone, such as `head`, is no error.
+pub fn print_bytes(bytes: &[u8]) {
     let mut stdout = std::io::stdout().lock();
-    let written = writeln!(stdout, "{}", text.trim_end_matches('\n')).and_then(|()| stdout.flush());
-    if let Err(error) = written
-        && error.kind() != ErrorKind::BrokenPipe
-    {
-        STDOUT_ERROR.get_or_init(|| error.to_string());
+    if let Err(error) = stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        STDOUT_CLOSED.store(true, Ordering::Relaxed);
+        if error.kind() != ErrorKind::BrokenPipe {
+            STDOUT_ERROR.get_or_init(|| error.to_string());
+        }
     }
+}
+
+/// Whether a write to stdout has failed, for any reason.
+pub fn is_stdout_closed() -> bool {
+    STDOUT_CLOSED.load(Ordering::Relaxed)
 }
 
 /// Why some output was lost, if any was.

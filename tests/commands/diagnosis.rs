@@ -5,7 +5,10 @@ use crate::support::ROOT;
 
 /// A line, the cause that it shows, and a part of the fix.
 #[rustfmt::skip]
-const KNOWN: [(&str, &str, &str); 32] = [
+const KNOWN: [(&str, &str, &str); 35] = [
+    ("etcd has none of the cluster's data in /var/lib/etcd", "etcd is empty", "mount it and reboot"),
+    ("/var/lib/etcd is in /etc/fstab, but is not mounted", "etcd's disk is not mounted", "k8s-cluster restore"),
+    ("the kubelet has waited 30 s for its certificate", "the controller manager does not sign certificates", "kubectl get csr"),
     ("tar: bin/containerd: Cannot write: No space left on device", "the disk is full", "free some space"),
     (r#"log: "command failed" err="open /proc/sys/net/netfilter/nf_conntrack_max: permission denied""#, "kube-proxy may not set the kernel's conntrack limit", "setup-workers"),
     ("mkdir: cannot create directory '/opt/cni': Read-only file system", "a file system is read-only", "mount it writable"),

@@ -123,6 +123,7 @@ fn a_bad_archive_changes_nothing_even_beside_a_good_one() {
             2,
             "damaged: blobs/sha256/",
         ),
+        (archive::with_circular_index("a:1"), 2, "lists itself"),
         (good[..2000].to_vec(), 2, "cut short"),
         (b"FROM scratch\n".repeat(100), 2, "not a whole tar archive"),
         (vec![0x1f, 0x8b, 8], 2, "cut short"),

@@ -1,5 +1,6 @@
 //! Whole commands against the made-up hosts of `scripted`.
 
+mod causes;
 mod ceph;
 mod charts;
 mod conntrack;

@@ -15,6 +15,7 @@ mod backup;
 mod broken_hosts;
 mod build;
 mod bundles;
+mod causes;
 mod ceph;
 mod certificates;
 mod checks;

@@ -58,6 +58,8 @@ pub struct Host {
     pub ssh_errors: VecDeque<String>,
     /// What login.sh reports on its way to root.
     pub login_frames: Vec<&'static str>,
+    /// What is printed before those frames.
+    pub sudo_says: &'static str,
     pub is_down: bool,
     pub reboots: u32,
     /// When it last became a node, in seconds since 1970.

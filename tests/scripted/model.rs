@@ -101,7 +101,8 @@ impl Model {
             all.push(lease);
             for (_, namespace, set) in self.cluster.all("DaemonSet").map(key_of) {
                 let mut pod = pod(&namespace, &format!("{set}-{name}"), name);
-                pod["metadata"]["ownerReferences"] = json!([{"kind": "DaemonSet", "name": set}]);
+                pod["metadata"]["ownerReferences"] =
+                    json!([{"kind": "DaemonSet", "name": set, "controller": true}]);
                 if host.crashing_pod.as_ref() == Some(&set) {
                     pod["status"] = crash_loop(self.looks);
                 }
@@ -122,7 +123,8 @@ impl Model {
         }
         if let Some(node) = ready_nodes.first() {
             let mut dns = pod("kube-system", "coredns", node);
-            dns["metadata"]["ownerReferences"] = json!([{"kind": "ReplicaSet", "name": "coredns"}]);
+            dns["metadata"]["ownerReferences"] =
+                json!([{"kind": "ReplicaSet", "name": "coredns", "controller": true}]);
             dns["metadata"]["labels"] = json!({"k8s-app": "kube-dns"});
             if self.hosts.iter().any(|host| host.dns_awaits_probe) {
                 dns["status"]["conditions"][0]["status"] = "False".into();

@@ -127,7 +127,8 @@ impl Session<'_> {
 
     fn greet(&mut self) -> io::Result<()> {
         let host = self.shared.lock().model.host(self.host).clone();
-        let mut frames = vec![format!("login ubuntu 192.0.2.1 50000 {} 22", host.address)];
+        let login = format!("login ubuntu 192.0.2.1 50000 {} 22", host.address);
+        let mut frames = vec![format!("{login}\n{}", host.sudo_says)];
         frames.extend(host.login_frames.iter().map(|frame| frame.to_string()));
         self.frames(&frames)
     }

@@ -91,3 +91,14 @@ pub fn oci(name: &str, architecture: &str, text: &str) -> Vec<u8> {
     ));
     tar(&files)
 }
+
+/// Its index lists itself a thousand times, under a kind of digest that is not checked.
+pub fn with_circular_index(name: &str) -> Vec<u8> {
+    let itself = json!({"digest": "sha512:00", "annotations": {"io.containerd.image.name": name}});
+    let index = json!({"schemaVersion": 2, "manifests": vec![itself; 1000]}).to_string();
+    tar(&[
+        ("oci-layout".into(), b"{}".to_vec()),
+        ("blobs/sha512/00".into(), index.clone().into()),
+        ("index.json".into(), index.into()),
+    ])
+}

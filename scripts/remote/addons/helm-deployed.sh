@@ -4,7 +4,7 @@ declare -g NAMESPACE RELEASE
 
 deployed() {
   local stored
-  stored=$(admin -n "$NAMESPACE" get secrets -l "owner=helm,name=$RELEASE,status=deployed" \
+  stored=$(patiently admin -n "$NAMESPACE" get secrets -l "owner=helm,name=$RELEASE,status=deployed" \
     --sort-by .metadata.creationTimestamp -o jsonpath='{range .items[*]}{.data.release}{"\n"}{end}') || return
   [[ -z $stored ]] || printf '%s' "${stored##*$'\n'}" | base64 -d | base64 -d | gzip -d
 }

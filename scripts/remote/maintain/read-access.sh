@@ -5,7 +5,8 @@ declare -g PREFIX ACCOUNTS
 
 entries() { etcdctl get --command-timeout 60s --write-out json --prefix "$PREFIX/$1" "${@:2}"; }
 
-result cluster etcdctl get --keys-only "$PREFIX/namespaces/kube-system"
+# Not a namespace, which the API server makes even in an etcd that has lost its data.
+result cluster etcdctl get --keys-only "$PREFIX/configmaps/kube-system/kubeadm-config"
 result accounts entries "serviceaccounts/$ACCOUNTS/"
 result bindings entries rolebindings/
 result tokens entries secrets/kube-system/bootstrap-token- --keys-only

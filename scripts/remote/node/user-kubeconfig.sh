@@ -12,6 +12,9 @@ printf '%s' "$TEXT" | runuser -u "$LOGIN_USER" -- sh -ec '
   file=$(readlink -f "$0")
   cat >"$file.new~"
   sync "$file.new~"
-  mv -f "$file.new~" "$file"' "$TARGET" ||
-  fail "$LOGIN_USER cannot write $TARGET" "give that user the folder, or use: k8s-cluster kubeconfig --output FILE"
+  mv -f "$file.new~" "$file"' "$TARGET" || {
+  # The cluster works without this file, so no command stops for it.
+  warn "$LOGIN_USER cannot write $TARGET, which stays as it is; for a kubeconfig, run: k8s-cluster kubeconfig --output FILE"
+  exit 0
+}
 [[ -n $ENTRY ]] || clear_marker kubeconfig-entry

@@ -28,6 +28,25 @@ admin() {
   GOGC=400 within "${KUBECTL_SECONDS:-20}" kubectl --kubeconfig "/etc/kubernetes/${IDENTITY:-admin}.conf" "${own[@]}" "$@"
 }
 
+# patiently COMMAND...: a read of the API server, asked again for 5 s, and at least once, while it gets no real answer.
+# An API server that has just started forbids everything until it has read its roles.
+patiently() {
+  local errors output status attempt deadline=$((SECONDS + 5))
+  local missed='connection to the server .* was refused|Unable to connect to the server|no answer within|unexpected EOF'
+  missed+='|connection reset|http2: |etcdserver: |apiserver (is shutting down|not ready)|\((Timeout|TooManyRequests)\)'
+  missed+='|is forbidden: User .* cannot (get|list) '
+  for ((attempt = 1; ; attempt++)); do
+    status=0
+    # What a failed attempt has printed is dropped.
+    { errors=$({ output=$("$@") && printf '%s\n' "$output" >&4; } 2>&1) || status=$?; } 4>&1
+    if ((status == 0 || (attempt > 1 && SECONDS >= deadline))) || [[ ! $errors =~ $missed || $errors == *x509:* ]]; then
+      [[ -z $errors ]] || printf '%s\n' "$errors" >&2
+      return "$status"
+    fi
+    sleep 0.5
+  done
+}
+
 # A change that is not tried again gets longer than a question, because cutting it off fails the step.
 admin_change() { KUBECTL_SECONDS=120 admin "$@"; }
 

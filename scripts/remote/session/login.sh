@@ -3,8 +3,12 @@
 # The root shell discards input up to the mark, so a password that sudo did not read is never run.
 : "${MARK:?}"
 PATH=$PATH:/usr/bin:/bin:/usr/local/bin
+# sudo.rs reads what sudo says. That must be in English, and on stdout, to arrive before the next frame.
+export LC_ALL=C
+exec 2>&1
 # shellcheck disable=SC2016
-root_shell='printf "\n%s root\n" "$0"; while read -r line; do [ "$line" != "$0" ] || break; done; bash -s; exit 0'
+root_shell='bash -c : || { echo "the root shell may not start programs"; echo "$0 no-root"; exit 0; }
+printf "\n%s root\n" "$0"; while read -r line; do [ "$line" != "$0" ] || break; done; bash -s; exit 0'
 
 printf '\n%s login %s %s\n' "$MARK" "${SUDO_USER:-$(id -un)}" "${SSH_CONNECTION:-}"
 if ! command -v bash >/dev/null; then

@@ -23,9 +23,6 @@ frame() { printf '\n%s %s\n' "$MARK" "${*//$'\n'/ }"; }
 progress() { frame progress "$1"; }
 warn() { frame warn "$1"; }
 
-# Has each line of stdin printed for the user. Such lines are never logged.
-show_lines() { sed -u "s/^/$MARK line /"; }
-
 # fail MESSAGE [FIX]
 fail() {
   frame fail "$1"

@@ -6,6 +6,7 @@ use crate::addons::ceph::storage_nodes;
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::kube::{Api, NodeView, array, text};
+use crate::maintain::drain;
 use crate::node::{Operation, State};
 use crate::report;
 use serde_json::{Value, json};
@@ -34,7 +35,7 @@ pub fn confirm(run: &Run, removals: &[Removal], verb: &str) -> Result<()> {
             );
             warn_of_volumes(&api, &nodes)?;
             if removal.operation == Operation::RemoveNode {
-                warn_of_lone_pods(&api, &nodes)?;
+                drain::warn_of_bare_pods(&api, nodes.iter().map(|node| node.name.as_str()))?;
             }
             storage_nodes::warn_of_leaving(&api, &nodes)?;
         }
@@ -110,28 +111,6 @@ fn warn_of_volumes(api: &Api, leaving: &[&NodeView]) -> Result<()> {
             {
                 warning += &format!("; the files stay in {path}");
             }
-            report::warn(Some(&node.name), &warning);
-        }
-    }
-    Ok(())
-}
-
-/// Names the pods that no controller will start again elsewhere.
-fn warn_of_lone_pods(api: &Api, leaving: &[&NodeView]) -> Result<()> {
-    for node in leaving {
-        let on_node = format!("--field-selector=spec.nodeName={}", node.name);
-        let pods = api.get(&["pods", "--all-namespaces", &on_node])?;
-        let lone = array(&pods["items"])
-            .map(|pod| &pod["metadata"])
-            .filter(|pod| array(&pod["ownerReferences"]).next().is_none());
-        let names = Vec::from_iter(
-            lone.map(|pod| format!("{}/{}", text(&pod["namespace"]), text(&pod["name"]))),
-        );
-        if !names.is_empty() {
-            let warning = format!(
-                "these pods have no controller, and will be deleted for good: {}",
-                names.join(" ")
-            );
             report::warn(Some(&node.name), &warning);
         }
     }

@@ -74,6 +74,8 @@ pub struct Facts {
     /// The files in /etc/cni/net.d that describe a network. The runtime uses the first.
     pub cni_files: Vec<String>,
     pub static_pods: Vec<String>,
+    /// The enabled units of other distributions of Kubernetes, such as `k3s-agent.service`.
+    pub other_kubernetes: Vec<String>,
     /// A file in /etc/containerd/conf.d chooses how images are stored.
     pub has_own_snapshotter: bool,
     pub login: LoginUser,
@@ -102,6 +104,8 @@ pub struct Live {
     pub manifest_copies: Vec<String>,
     /// Those of the copies that differ from their originals.
     pub rival_manifests: Vec<String>,
+    /// The controller manager's signing certificate, if that file holds several. It then signs nothing.
+    pub signing_bundle: Option<String>,
     /// The paths of the files in /opt/cni/bin.
     pub cni_programs: Vec<String>,
 }

@@ -142,10 +142,15 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
             stopped_components: lines("stopped-components"),
             manifest_copies: lines("manifest-copies"),
             rival_manifests: lines("rival-manifests"),
+            signing_bundle: found.get("signing-bundle").map(str::to_owned),
             cni_programs: lines("cni-programs"),
         },
         cni_files,
         static_pods: lines("static-pods"),
+        other_kubernetes: lines("other-kubernetes")
+            .iter()
+            .filter_map(|path| path.rsplit('/').next().map(String::from))
+            .collect(),
         has_own_snapshotter: found.has("own-snapshotter"),
         login: LoginUser {
             user: found.text("login").to_owned(),

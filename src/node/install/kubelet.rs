@@ -14,12 +14,17 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
     let program = programs::planned(spec, machine, Component::Kubelet)
         .and_then(|program| program.foreign_path);
     let program = program.as_deref().unwrap_or("/usr/local/bin/kubelet");
+    let etcd_disk = if machine.is_master() {
+        "# Without its disk, etcd would start a new, empty database.\nRequiresMountsFor=/var/lib/etcd\n"
+    } else {
+        ""
+    };
     let unit = format!(
         "{HEADER}[Unit]
 Description=The kubelet, Kubernetes' agent on this node
 Wants=network-online.target
 After=network-online.target containerd.service swap.target
-StartLimitIntervalSec=0
+{etcd_disk}StartLimitIntervalSec=0
 
 [Service]
 ExecStart={program}

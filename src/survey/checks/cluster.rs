@@ -243,3 +243,23 @@ pub fn etcd_alarm(scope: &Scope, findings: &mut Findings) {
         }
     }
 }
+
+/// A host cannot join until a controller manager has signed its kubelet's certificate.
+pub fn signing(scope: &Scope, findings: &mut Findings) {
+    let Some(path) = &findings.machine.facts.live.signing_bundle else {
+        return;
+    };
+    let message = format!(
+        "its controller manager cannot sign a kubelet's certificate, because {path} holds more than one certificate"
+    );
+    let fix = format!(
+        "leave only the cluster's CA in {path}, or point the controller manager's --cluster-signing-cert-file at a file that has only that"
+    );
+    let nodes = scope.cluster.iter().flat_map(|cluster| &cluster.nodes);
+    let is_only_master = nodes.filter(|node| node.master).count() == 1;
+    if is_only_master && scope.machines.iter().any(|machine| !machine.is_member()) {
+        findings.refuse(Check::Health, message, fix);
+    } else {
+        findings.warn(Check::Health, message, fix);
+    }
+}

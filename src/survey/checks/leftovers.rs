@@ -1,7 +1,7 @@
 //! Checks for what an earlier use, or an unusual layout, has left on a host.
 
 use super::finding::Findings;
-use crate::config::{Check, pattern};
+use crate::config::{Check, Cni, pattern};
 use crate::node::facts::kubelet_flags::{self, Flag};
 use crate::node::{State, faults, paths};
 use crate::spec::ClusterSpec;
@@ -34,6 +34,45 @@ pub fn all(spec: &ClusterSpec, findings: &mut Findings) {
     if findings.machine.facts.state == State::Fresh {
         cni_files(spec, findings);
         static_pods(findings);
+        old_bridge(spec, findings);
+    }
+}
+
+/// Two kubelets cannot share a host. A member only gets a warning, since it may be in need of repair.
+pub fn other_kubernetes(findings: &mut Findings) {
+    let machine = findings.machine;
+    for unit in &machine.facts.other_kubernetes {
+        let (name, removal) = if unit.starts_with("k3s") {
+            let script = unit.replace(".service", "-uninstall.sh");
+            ("k3s", script)
+        } else if unit.starts_with("rke2") {
+            ("RKE2", "rke2-uninstall.sh".into())
+        } else if unit.starts_with("k0s") {
+            ("k0s", "k0s stop; k0s reset".into())
+        } else {
+            ("MicroK8s", "snap remove microk8s".into())
+        };
+        let message =
+            format!("it has {name}, whose {unit} starts at boot and takes the kubelet's ports");
+        let fix = format!("use another host, or remove {name} and its data with: {removal}");
+        if machine.is_member() {
+            findings.warn(Check::Leftovers, message, fix);
+        } else {
+            findings.refuse(Check::Leftovers, message, fix);
+        }
+    }
+}
+
+/// Flannel starts no pod on a bridge that has another cluster's address. The `bridge` network replaces such a one.
+fn old_bridge(spec: &ClusterSpec, findings: &mut Findings) {
+    for address in &findings.machine.facts.internal_addresses {
+        if spec.cni == Cni::Flannel && address.interface == "cni0" {
+            findings.refuse(
+                Check::Leftovers,
+                format!("its cni0 has {} from an earlier cluster", address.network),
+                "reboot the host, or run there: ip link delete cni0",
+            );
+        }
     }
 }
 

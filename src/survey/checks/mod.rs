@@ -70,6 +70,8 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
         masters::endpoint(scope, findings);
         masters::virtual_address(scope, findings);
     }
+    cluster::signing(scope, findings);
+    leftovers::other_kubernetes(findings);
     space::file_systems(scope.spec, findings);
     network::conntrack_limit(scope, findings);
     network::calico_mtu(scope, findings);

@@ -63,6 +63,10 @@ control_plane() {
     copies+=$path$'\n'
     cmp -s "$path" "$folder/$component.yaml" || rivals+=$path$'\n'
   done
+  if [[ $(text_of $folder/kube-controller-manager.yaml) =~ --cluster-signing-cert-file=([^[:space:]\"\']+) ]]; then
+    path=${BASH_REMATCH[1]}
+    if [[ -f $path && $(<"$path") == *'BEGIN CERTIFICATE'*'BEGIN CERTIFICATE'* ]]; then value signing-bundle "$path"; fi
+  fi
   value lost-manifests "${lost%$'\n'}"
   value stopped-components "${stopped%$'\n'}"
   value manifest-copies "${copies%$'\n'}"
@@ -128,6 +132,8 @@ for path in "${PATHS[@]}" "${SYSCTLS[@]/#//proc/sys/}" /etc/containerd/certs.d/[
   file "$path"
 done
 names cni-files /etc/cni/net.d/*.{conf,conflist,json}
+# An enabled unit starts at the next boot, even if it is stopped now.
+names other-kubernetes /etc/systemd/system/*.wants/{k3s*,rke2-{server,agent},k0s{controller,worker},snap.microk8s.daemon-kubelite}.service
 names static-pods /etc/kubernetes/manifests/*
 present own-snapshotter grep -qsE '^ *snapshotter *=' /etc/containerd/conf.d/*.toml
 flags=("$STATE"/*)

@@ -45,8 +45,8 @@ if has_made_a_cluster; then
     "run again with the settings in $STATE/initial-record and $STATE/applied; $discard"
   await_api_server
   # A cluster that has been in use may have added to its record.
-  stored_record=$(admin -n kube-system get configmap k8s-cluster --ignore-not-found -o name)
-  if [[ ! -e $STATE/own-files ]] || admin -n kube-system get "${LAST_OBJECTS[@]}" >/dev/null; then
+  stored_record=$(patiently admin -n kube-system get configmap k8s-cluster --ignore-not-found -o name)
+  if [[ ! -e $STATE/own-files ]] || patiently admin -n kube-system get "${LAST_OBJECTS[@]}" >/dev/null; then
     echo "kubeadm init had already finished"
   else
     # kubeadm uses the keys and the data that it finds.

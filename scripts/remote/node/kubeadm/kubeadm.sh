@@ -63,8 +63,21 @@ require_no_foreign_etcd() {
     "stop that etcd, and move the folder elsewhere"
 }
 
+# Whether a request for this kubelet's certificate has waited for 30 s, by the API server's clock.
+# The kubelet's own credentials may list the requests.
+is_left_unsigned() {
+  local bootstrap=/etc/kubernetes/bootstrap-kubelet.conf user
+  [[ -e $bootstrap && ! -e /var/lib/kubelet/pki/kubelet-client-current.pem ]] || return 1
+  (($(date +%s) - $(stat -c %Y $bootstrap) >= 30)) || return 1
+  [[ $(<$bootstrap) =~ token:\ ([a-z0-9]{6})\. ]] || return 1
+  user=system:bootstrap:${BASH_REMATCH[1]}
+  within 5 kubectl --kubeconfig $bootstrap get csr --no-headers 2>/dev/null |
+    awk -v user="$user" '$4 == user && $2 !~ /^[12]?[0-9]s$/ && $NF ~ /^(Pending|Approved)$/ { found = 1 } END { exit !found }'
+}
+
 hopeless() {
   local component
+  if is_left_unsigned; then echo "the kubelet has waited 30 s for its certificate" && return; fi
   if kubelet_is_crashing; then echo "the kubelet keeps crashing" && return; fi
   if runtime_is_failing; then echo "containerd cannot start a pod" && return; fi
   for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do

@@ -112,7 +112,7 @@ done
 for map in kube-system/{kubeadm-config,kube-proxy,k8s-cluster} kube-public/cluster-info; do
   # The controller that signs cluster-info may write it in between.
   for attempt in 1 2 3; do
-    stored=$(admin -n "${map%/*}" get configmap "${map#*/}" --ignore-not-found -o json)
+    stored=$(patiently admin -n "${map%/*}" get configmap "${map#*/}" --ignore-not-found -o json)
     [[ -n $stored ]] || break
     if with_new_address <<<"$stored" | admin replace -f -; then break; fi
     ((attempt < 3)) || fail "cannot update the ConfigMap $map"
