@@ -16,6 +16,7 @@ mod breakage;
 mod broken_hosts;
 mod build;
 mod bundles;
+mod causes;
 mod ceph;
 mod certificates;
 mod checks;
