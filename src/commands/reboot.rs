@@ -42,6 +42,9 @@ pub struct Args {
         from_str_fn(values::duration)
     )]
     drain_timeout: Duration,
+    /// leave out the working test at the end
+    #[argh(switch)]
+    no_wait: bool,
 }
 
 pub const FLAGS: &[Group] = &[Group::Yes, Group::Ssh, Group::Timeout];
@@ -75,7 +78,9 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
                 Some((host.clone(), facts.clone())),
             )
         });
-        ending::run(&cluster, rebooted.collect())?;
+        if !args.no_wait {
+            ending::run(&cluster, rebooted.collect())?;
+        }
         Ok(Summary::default())
     })
 }

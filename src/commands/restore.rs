@@ -26,6 +26,9 @@ pub struct Args {
     /// the archive that `backup` wrote
     #[argh(positional, arg_name = "FILE")]
     archive: PathBuf,
+    /// leave out the working test at the end
+    #[argh(switch)]
+    no_wait: bool,
 }
 
 pub const FLAGS: &[Group] = &[
@@ -58,7 +61,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
         if !run.config.options.dry_run {
             restore::set_up_masters(run)?;
-            restore::refresh_nodes(run)?;
+            restore::refresh_nodes(run, !args.no_wait)?;
             wipe::release_copies_from_before_restore(run, &survey.nodes)?;
         }
         Ok(Summary {

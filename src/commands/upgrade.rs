@@ -49,6 +49,9 @@ pub struct Args {
     /// where to write the backup that is taken first (default: beside the logs)
     #[argh(option, arg_name = "FILE")]
     backup: Option<PathBuf>,
+    /// leave out the working test at the end
+    #[argh(switch)]
+    no_wait: bool,
 }
 
 pub const FLAGS: &[Group] = &[
@@ -169,5 +172,8 @@ fn upgrade_cluster(
         },
     )?;
     upgrade::record_versions(cluster, spec)?;
+    if args.no_wait {
+        return Ok(());
+    }
     ending::run(cluster, all_nodes)
 }

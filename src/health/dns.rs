@@ -13,9 +13,10 @@ const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(10);
 const EARLY_PROBES: u32 = 8;
 const BETWEEN_PROBES: Duration = Duration::from_millis(500);
 
-/// Whether the cluster's record leaves CoreDNS in.
+/// Whether the cluster is meant to have CoreDNS.
 pub fn is_expected(cluster: &Cluster) -> bool {
     KubeadmAddon::CoreDns.is_in(&cluster.state.recorded_kubeadm())
+        && !cluster.state.was_built_without_dns()
 }
 
 /// Returns once a CoreDNS pod is ready.

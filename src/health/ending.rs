@@ -3,7 +3,8 @@
 use super::dns;
 use super::nodes::{self, JudgedNode};
 use super::working_test::{self, TestPods};
-use crate::cluster::{Cluster, node_hosts};
+use crate::cluster::Cluster;
+use crate::config::Cni;
 use crate::failure::Result;
 use crate::fleet::{self, QUICK_WORK};
 
@@ -15,28 +16,16 @@ pub fn run(cluster: &Cluster, mut subjects: Vec<JudgedNode>) -> Result<()> {
     }
     let now = cluster.waits.nodes_now()?;
     // A cluster that has no pod network yet cannot run a pod.
-    if !now.iter().any(|node| node.ready) {
+    let cni = nodes::recorded_network(cluster);
+    if cni == Cni::None && !now.iter().any(|node| node.ready) {
         return Ok(());
     }
     let logins = fleet::parallel_map(&subjects, QUICK_WORK, JudgedNode::look_again);
     for (subject, login) in subjects.iter_mut().zip(logins) {
         subject.login = login;
     }
-    // A lone node needs another to exchange packets with.
-    if let [only] = &subjects[..] {
-        let others = now
-            .iter()
-            .filter(|node| node.ready && node.name != only.name);
-        if let Some(peer) = others.min_by_key(|node| !node.master) {
-            subjects.push(JudgedNode::visit(
-                cluster,
-                node_hosts::stand_in(run, peer),
-                peer,
-            ));
-        }
-    }
+    subjects.extend(working_test::peer_for(cluster, &now, &subjects));
 
-    let cni = nodes::recorded_network(cluster);
     let pods = TestPods::of_pause_image(cluster, &subjects, None)?;
     nodes::require(cluster, &cni, now, subjects.clone(), |subject, fault| {
         subject.fix(cluster, fault)

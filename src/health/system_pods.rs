@@ -4,7 +4,7 @@
 use super::dns;
 use super::nodes::recorded_network;
 use crate::cluster::Cluster;
-use crate::cluster::wait::admission::{self, DeadWebhook};
+use crate::cluster::wait::admission::{self, Obstacle};
 use crate::config::Cni;
 use crate::failure::{Failure, Result};
 use crate::kube::{KUBE_PROXY, NodeView, SystemPods};
@@ -17,7 +17,7 @@ pub fn of_cluster(cluster: &Cluster) -> Vec<Failure> {
     if dns::is_expected(cluster) && cluster.state.has_lost_dns() {
         faults.push(Failure::failed("CoreDNS has no pod").hint(run_up(cluster)));
     }
-    faults.extend(DeadWebhook::find(&cluster.api, &NAMESPACES).map(|webhook| webhook.failure));
+    faults.extend(Obstacle::find(&cluster.api, &NAMESPACES).map(|obstacle| obstacle.failure));
     faults
 }
 
@@ -25,7 +25,7 @@ pub fn of_cluster(cluster: &Cluster) -> Vec<Failure> {
 pub fn require_of_cluster(cluster: &Cluster) -> Result<()> {
     lost_daemon_sets(cluster).into_iter().try_for_each(Err)?;
     admission::patiently(cluster.timeout(), || {
-        DeadWebhook::find(&cluster.api, &NAMESPACES).map_or(Ok(()), |webhook| Err(webhook.failure))
+        Obstacle::find(&cluster.api, &NAMESPACES).map_or(Ok(()), |obstacle| Err(obstacle.failure))
     })
 }
 

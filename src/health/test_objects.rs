@@ -54,7 +54,6 @@ pub fn idle_pod(node: &str, image: &str) -> Value {
         "nodeName": node,
         "serviceAccountName": "verify",
         "automountServiceAccountToken": false,
-        "restartPolicy": "Never",
         "activeDeadlineSeconds": LIFETIME_SECONDS,
         "terminationGracePeriodSeconds": 1,
         "tolerations": [{"operator": "Exists"}],

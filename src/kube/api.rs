@@ -35,7 +35,7 @@ impl Api {
         self.read_given(arguments, "")
     }
 
-    fn read_given(&self, arguments: &[&str], input: &str) -> Result<String> {
+    pub fn read_given(&self, arguments: &[&str], input: &str) -> Result<String> {
         let step = Step::reads("ask the API server", script!("kube/kubectl"))
             .text(
                 "IDENTITY",

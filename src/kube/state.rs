@@ -113,6 +113,13 @@ impl ClusterState {
             && !self.system.daemon_sets.iter().any(|set| set == KUBE_PROXY)
     }
 
+    /// Whether another tool built it, and left CoreDNS out.
+    pub fn was_built_without_dns(&self) -> bool {
+        self.has_network_of_others()
+            && !self.config_maps.contains_key("coredns")
+            && !self.system.pods.iter().any(|pod| pod.is_dns)
+    }
+
     /// Whether CoreDNS was installed, and has no pod at all.
     pub fn has_lost_dns(&self) -> bool {
         self.config_maps.contains_key("coredns") && !self.system.pods.iter().any(|pod| pod.is_dns)

@@ -7,5 +7,6 @@ pub mod drain;
 pub mod reboot;
 pub mod removal;
 pub mod restore;
+mod restore_edits;
 mod revocations;
 pub mod upgrade;

@@ -1,5 +1,6 @@
 //! Bringing a cluster back from a backup: its first master, and then its nodes.
 
+use super::restore_edits::PresentEdits;
 use super::revocations::Unpacked;
 use crate::artifacts::Component;
 use crate::artifacts::backup::{Archive, Manifest};
@@ -12,9 +13,8 @@ use crate::health::nodes::JudgedNode;
 use crate::kube::{Api, ClusterState, NodeView};
 use crate::node::facts::probe;
 use crate::node::install::{Installer, vip};
-use crate::node::kubeadm::configuration;
-use crate::node::kubeadm::configuration::Patches;
-use crate::node::kubeadm::patches::{self, Kubeadm, ManifestEdits, Place};
+use crate::node::kubeadm::Kept;
+use crate::node::kubeadm::patches::Kubeadm;
 use crate::node::{Marker, Operation, State, SurveyedHost, kubeadm, unfinished};
 use crate::remote::{Service, Step, script};
 use crate::report;
@@ -36,9 +36,8 @@ pub fn restore_lead(
     let spec = &survey.spec;
     let lead @ SurveyedHost { host, machine, .. } = survey.lead();
     let ca = &archive.manifest.authority;
-    let place = Place::of(spec, machine);
-    let present = present_edits(survey, &place)?;
-    let mut kept = Patches::new();
+    let present = PresentEdits::find(survey)?;
+    let mut kept = Kept::default();
     let mut prepare = |kubeadm_is_staged: bool| {
         let step = kubeadm::unpack_backup(spec, machine, archive);
         let found = host.run(step.flag("STAGED", kubeadm_is_staged))?;
@@ -47,20 +46,7 @@ pub fn restore_lead(
         } else {
             Kubeadm::Installed
         };
-        let config = configuration::cluster_config(spec, Some(machine));
-        let mut edits = ManifestEdits::unless_skipped(
-            spec,
-            ManifestEdits::find(host, kubeadm, &found, config.clone(), &place),
-        )?;
-        edits.extend(present.clone());
-        edits.give_way_to(&spec.kubeadm);
-        edits.announce(host);
-        let files;
-        (kept, files) = edits.patches(host, kubeadm, &config, &place)?;
-        patches::require_files(host, &files, |path| {
-            let in_backup = path.replacen("/etc/kubernetes/", "./", 1);
-            installer.uploads(path) || found.text("files").lines().any(|name| name == in_backup)
-        })?;
+        kept = present.keep(survey, installer, kubeadm, &found)?;
 
         let unpacked = Unpacked {
             survey,
@@ -83,18 +69,16 @@ pub fn restore_lead(
     }
     for other in &survey.nodes[1..] {
         if other.machine.facts.state != State::Fresh {
-            run.on_master(other, || other.host.run(kubeadm::set_aside()))?;
+            run.on_master(other, || other.host.run(kubeadm::set_aside(&kept.files)))?;
         }
     }
     host.run_if(vip::keep(spec, machine))?;
-    let mut edits = patches::kubelet_edits(spec, &machine.facts);
-    edits.give_way_to(
-        spec.kubeadm
-            .get("KubeletConfiguration", "")
-            .unwrap_or_default(),
-    );
-    kept.extend(patches::of_kubelet(&edits));
-    host.run(kubeadm::restore(spec, machine, &kept))?;
+    host.run(kubeadm::restore(spec, machine, &kept)).map_err(|failure| {
+        if present.touch_the_control_plane() && !failure.is_interruption() {
+            return failure.hint("if one of the hand edits named above is the cause, run the command again with --skip-check edits, which keeps only the backup's");
+        }
+        failure
+    })?;
     for name in archive
         .manifest
         .masters
@@ -111,32 +95,7 @@ pub fn restore_lead(
         let step = Marker::Access.clear("forget the earlier logins");
         master.host.run(step.housekeeping())?;
     }
-    Ok(())
-}
-
-/// The hand edits that the lead master has now, which may be newer than the backup.
-fn present_edits(survey: &Survey, place: &Place) -> Result<ManifestEdits> {
-    let SurveyedHost { host, machine, .. } = survey.lead();
-    let config = configuration::cluster_config(&survey.spec, Some(machine));
-    let edits = match ManifestEdits::on_master(host, &machine.facts, &config, place) {
-        // A damaged master is what a restore is for, and its files are kept in the copy.
-        Err(failure) if !failure.is_interruption() => {
-            report::warn(
-                Some(&host.label),
-                &format!("only the backup's hand edits are kept: {}", failure.message),
-            );
-            return Ok(ManifestEdits::default());
-        }
-        edits => edits?,
-    };
-    let kubelet = machine
-        .facts
-        .program(Component::Kubelet)
-        .and_then(|program| program.version);
-    if kubelet.as_ref() != Some(&survey.spec.version) {
-        return edits.for_another_version(&survey.spec);
-    }
-    Ok(edits)
+    present.forget(survey)
 }
 
 /// The backup decides what the cluster is. A file that says otherwise is refused, or told how to have its way.
@@ -211,7 +170,7 @@ pub fn keep_newer_runtime(run: &Run, survey: &mut Survey) {
 }
 
 /// Waits for every node, then restarts the pods that remember the cluster from before the restore.
-pub fn refresh_nodes(run: &Run) -> Result<()> {
+pub fn refresh_nodes(run: &Run, is_tested: bool) -> Result<()> {
     run.stop_if_a_host_failed()?;
     let cluster = Cluster::connect(run)?;
     // The network's pods are not waited for, since some are about to be restarted.
@@ -274,6 +233,9 @@ pub fn refresh_nodes(run: &Run) -> Result<()> {
                 &format!("this node runs {version}, but the master is back at {restored}, {fix}"),
             );
         }
+    }
+    if !is_tested {
+        return Ok(());
     }
     let subjects = fleet::parallel_map(&present, QUICK_WORK, |(host, node)| {
         JudgedNode::visit(

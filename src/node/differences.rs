@@ -26,7 +26,7 @@ pub fn of_node(
     let has_patches = ["InitConfiguration", "JoinConfiguration"]
         .iter()
         .any(|kind| asked.get(kind, "/patches").is_some());
-    if has_patches {
+    if has_patches && facts.has_marker(Marker::NodeName) {
         return Vec::new();
     }
     let live = LiveConfig::of(facts);
@@ -46,7 +46,14 @@ pub fn of_node(
                 && stored_kubelet
                     .is_none_or(|stored| stored.pointer(pointer) == live.pointer(pointer))
         };
-        for pointer in not_held(asked, live) {
+        let mut pointers = not_held(asked, live);
+        // Many of the kubelet's switches are on unless its file turns them off.
+        for (key, value) in asked.as_object().into_iter().flatten() {
+            if *value == false && live[key].is_null() {
+                pointers.push(format!("/{key}"));
+            }
+        }
+        for pointer in pointers {
             if !is_kubeadms_choice(&pointer) {
                 let message = format!("its kubelet runs without {}", setting(asked, &pointer));
                 all.push(Difference {
@@ -73,7 +80,9 @@ fn lacking(component: &LiveComponent, asked: &Value) -> Vec<String> {
         let is_overridden = !flags
             .iter()
             .any(|(other, value)| other == name && value == last);
-        if !is_there || is_overridden {
+        // The kubelet puts a variable's value in place of $(NAME).
+        let is_expanded = value.contains("$(") && component.flag(name).is_some();
+        if !is_expanded && (!is_there || is_overridden) {
             all.push(format!("--{name}={value}"));
         }
     }

@@ -67,6 +67,8 @@ pub enum Marker {
     NewAddress,
     /// The logins and join tokens that the cluster had when an unfinished restore began.
     Access,
+    /// The master's hand edits when an unfinished restore began.
+    EditsBeforeRestore,
     /// The copy that the file names has the data from before a restore that has yet to succeed, and must not be deleted.
     CopyBeforeRestore,
     /// A folder with the hand edits that an upgrade is to keep.
@@ -87,6 +89,7 @@ impl Marker {
             Marker::FormerNode,
             Marker::KubeconfigEntry,
             Marker::Access,
+            Marker::EditsBeforeRestore,
         ];
         Operation::ALL
             .map(Marker::Unfinished)
@@ -111,6 +114,7 @@ impl Marker {
             Marker::FormerAddresses => "former-addresses".into(),
             Marker::NewAddress => "new-address".into(),
             Marker::Access => "access-before-restore".into(),
+            Marker::EditsBeforeRestore => "edits-before-restore".into(),
             Marker::CopyBeforeRestore => "copy-before-restore".into(),
             Marker::UpgradePatches => "upgrade-patches".into(),
             Marker::Restart(service) => format!("restart-{}", service.name()),

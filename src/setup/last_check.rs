@@ -3,7 +3,7 @@
 use super::{network_pods, node_ready};
 use crate::cluster::Cluster;
 use crate::failure::Result;
-use crate::fleet::{self, ALL_AT_ONCE, QUICK_WORK};
+use crate::fleet::{self, QUICK_WORK};
 use crate::health::dns;
 use crate::health::nodes::{JudgedNode, on_host, recorded_network, require};
 use crate::health::working_test::{self, Broken, TestPods};
@@ -38,6 +38,11 @@ impl<'a> LastCheck<'a> {
         {
             return Ok(None);
         }
+        nodes.extend(working_test::peer_for(
+            cluster,
+            &cluster.state.nodes,
+            &nodes,
+        ));
         Ok(Some(LastCheck {
             pods: create_pods(cluster, survey, &nodes)?,
             cluster,
@@ -53,7 +58,8 @@ impl<'a> LastCheck<'a> {
         } = self;
         let run = cluster.run;
         self.judge_health()?;
-        let expects_dns = survey.spec.has_addon(KubeadmAddon::CoreDns);
+        let expects_dns =
+            survey.spec.has_addon(KubeadmAddon::CoreDns) && !cluster.state.was_built_without_dns();
         let has_changed_a_member = survey
             .nodes
             .iter()
@@ -68,13 +74,29 @@ impl<'a> LastCheck<'a> {
 
         let patience = self.patience();
         let mut broken = self.test(&self.pods, expects_dns, patience)?;
-        if self.restart_network_pods(&broken)? {
-            let pods = create_pods(cluster, survey, &self.nodes)?;
-            let before = std::mem::replace(&mut broken, self.test(&pods, expects_dns, patience)?);
-            if broken.is_empty() {
-                for Broken { host, failure, .. } in before {
-                    report::note(Some(&host.label), &format!("repaired: {}", failure.message));
-                }
+        let before = broken.clone();
+        let suspects = self.worth_a_restart(&broken);
+        // The two ends of a link go first. If that cures neither, the cause lies elsewhere, and the rest are spared.
+        let (first, rest) = suspects.split_at(suspects.len().min(2));
+        for batch in [first, rest] {
+            if batch.is_empty() {
+                break;
+            }
+            self.restart_network_pods(batch)?;
+            broken = self.test(
+                &create_pods(cluster, survey, &self.nodes)?,
+                expects_dns,
+                patience,
+            )?;
+            let is_broken =
+                |node: &&SurveyedHost| broken.iter().any(|one| *one.node == *node.machine.name);
+            if broken.is_empty() || batch.iter().all(is_broken) {
+                break;
+            }
+        }
+        if broken.is_empty() {
+            for Broken { host, failure, .. } in before {
+                report::note(Some(&host.label), &format!("repaired: {}", failure.message));
             }
         }
         working_test::fail(cluster, &broken)?;
@@ -106,9 +128,8 @@ impl<'a> LastCheck<'a> {
         working_test::try_links(self.cluster, cni, &self.nodes, &started, patience)
     }
 
-    /// Returns whether it has restarted any. A new node's pods have only just made their rules and files.
-    fn restart_network_pods(&self, broken: &[Broken]) -> Result<bool> {
-        let cluster = self.cluster;
+    /// A new node's pods have only just made their rules and files.
+    fn worth_a_restart(&self, broken: &[Broken]) -> Vec<&'a SurveyedHost> {
         let mut nodes = Vec::from_iter(self.set_up());
         nodes.retain(|SurveyedHost { machine, .. }| {
             machine.is_member()
@@ -117,14 +138,19 @@ impl<'a> LastCheck<'a> {
                     .iter()
                     .any(|one| one.restart_may_help && *one.node == *machine.name)
         });
-        cluster.run.each(&nodes, ALL_AT_ONCE, |node| {
+        nodes
+    }
+
+    fn restart_network_pods(&self, nodes: &[&SurveyedHost]) -> Result<()> {
+        let cluster = self.cluster;
+        cluster.run.each(nodes, 1, |node| {
             network_pods::restart_pods(cluster, node)?;
             cluster.waits.network_pods(&node.host, &node.machine.name)?;
             cluster
                 .waits
                 .ready(&node.host, &node.machine.name, node.kubelet_started())
         })?;
-        Ok(!nodes.is_empty())
+        Ok(())
     }
 
     /// The nodes that this run has set up. A master that it only works through is not among them.

@@ -116,7 +116,23 @@ fn a_restore_keeps_the_edits_and_needs_their_files() {
         .says("need /etc/keys/keys.yaml, which this host lacks");
     world.log().assert_none("m1: restore the cluster");
     world.host("m1", |host| host.write("/etc/keys/keys.yaml", "a key"));
+    // The run that resumes finds no manifest any more.
+    world.fail("m1: restore the cluster");
+    world.run(restore).exits(1).says("--skip-check edits");
+    world.release("m1: restore the cluster");
+    world.host("m1", |host| host.facts.remove("manifest:kube-apiserver"));
+    let without = world.copy(&["lab.backup"]);
+    without.run(&format!("{restore} --skip-check edits")).ok();
+    assert_eq!(patches(&without, "m1: restore the cluster"), "");
+
     world.run(restore).ok();
+    assert_eq!(
+        world
+            .log()
+            .step("m1: restore the cluster")
+            .list("KEPT_FILES"),
+        ["/etc/keys/keys.yaml"]
+    );
     assert!(patches(&world, "m1: restore the cluster").contains("--encryption-provider-config"));
 }
 
@@ -239,8 +255,14 @@ fn an_upload_restarts_only_what_reads_it() {
         "masters: [m1]\nfiles: [{from: keys.yaml, to: /etc/keys/keys.yaml}, {from: keys.yaml, to: /etc/keys/other.yaml},
           {from: keys.yaml, to: /etc/containerd/conf.d/own.toml}]",
     );
-    world.run("up -f c.yaml").ok().says("kubectl replace");
+    let mut snapshot = Snapshot::of(&world);
+    snapshot.run("up -f c.yaml").ok().says("kubectl replace");
+    snapshot.assert_matches("read-files");
     let log = world.log();
+    log.assert_order(&[
+        "m1: upload /etc/keys/other.yaml",
+        "m1: restart kube-apiserver",
+    ]);
     assert_eq!(
         log.step("m1: upload /etc/keys/keys.yaml")
             .list("COMPONENTS"),
@@ -259,5 +281,5 @@ fn an_upload_restarts_only_what_reads_it() {
 
     world.host("m1", |host| host.set_marker("restart-kube-apiserver", ""));
     world.run("up -f c.yaml").ok();
-    assert_eq!(world.log().count("m1: upload *"), 1);
+    assert_eq!(world.log().changes("m1"), ["restart kube-apiserver"]);
 }

@@ -198,3 +198,53 @@ fn a_deleted_file_of_the_network_restarts_its_pod() {
         .ok()
         .says("restart calico-node-w1");
 }
+
+#[test]
+fn a_master_that_is_named_alone_is_tested_with_a_peer() {
+    let world = World::built();
+    break_links(&world, "m1", "pod size echo_bytes 10.244", "none no answer");
+    world
+        .run("setup-master m1 --timeout 1s")
+        .exits(1)
+        .says("a pod on m1 cannot reach the pod on w1");
+}
+
+#[test]
+fn a_way_out_that_is_shut_for_all_is_a_policy_and_for_one_a_fault() {
+    let world = World::built();
+    let up = "up --master m1 w1 --timeout 1s";
+    break_links(&world, "w1", "pod way_out", "none no answer");
+    world
+        .run(up)
+        .exits(1)
+        .says("a pod on w1 cannot reach its host's name server");
+    break_links(&world, "m1", "pod way_out", "none no answer");
+    world
+        .run(up)
+        .ok()
+        .says("that is taken for a policy of yours");
+}
+
+#[test]
+fn a_restart_that_does_not_help_spares_the_other_nodes() {
+    let world = World::built();
+    for host in ["m1", "w1", "w2"] {
+        break_links(&world, host, "echo_bytes 10.96", "none no answer");
+    }
+    world.run("up --master m1 w1 w2 --timeout 1s").exits(1);
+    assert_eq!(world.log().count("m1: restart kube-proxy-*"), 2);
+}
+
+#[test]
+fn no_wait_leaves_the_test_out_of_the_other_commands_too() {
+    let world = World::built_a_minor_behind();
+    for command in [
+        "backup --output lab.backup",
+        "restore --yes lab.backup --no-wait",
+        "reboot w1 --yes --no-wait",
+        "upgrade --to 1.36 --no-wait",
+    ] {
+        world.run(&format!("{command} --master m1")).ok();
+        world.log().assert_none(CREATE);
+    }
+}

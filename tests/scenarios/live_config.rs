@@ -71,7 +71,7 @@ mod faults {
         cluster
             .run("up -f cluster.yaml")
             .exits(1)
-            .says("has the old one again");
+            .says("has the old ones again");
         lab.root("m1", "grep Metadata /etc/audit/policy.yaml");
         lab.sh("kubectl get --raw /readyz").ok();
     }
@@ -87,9 +87,23 @@ mod faults {
         lab.use_cluster("m1");
         lab.assert_hand_edits_hold();
 
-        lab.sh("k8s-cluster backup --master m1 --output lab.backup; k8s-cluster restore --master m1 --yes lab.backup")
+        lab.sh("k8s-cluster backup --master m1 --output lab.backup")
+            .ok();
+        // An edit that is newer than the backup, with a file in a folder that a restore empties.
+        lab.root("m1", "echo secret,newer,1 >/etc/kubernetes/pki/tokens.csv
+            sed -i '/^    - kube-scheduler/a\\    - --v=2' /etc/kubernetes/manifests/kube-scheduler.yaml
+            sed -i '/^    - kube-apiserver/a\\    - --token-auth-file=/etc/kubernetes/pki/tokens.csv' /etc/kubernetes/manifests/kube-apiserver.yaml");
+        lab.kill_at(
+            "restore --master m1 --yes lab.backup",
+            "m1: restore the cluster",
+            0,
+        );
+        lab.sh("k8s-cluster restore --master m1 --yes lab.backup")
             .ok();
         lab.assert_hand_edits_hold();
+        assert!(api_server(&lab).contains("--token-auth-file"));
+        lab.root("m1", "pgrep -a kube-scheduler | grep -e --v=2");
+
         lab.control("reimage m1");
         lab.sh("k8s-cluster restore --master m1 --replace-host-keys --yes lab.backup")
             .ok()

@@ -109,6 +109,14 @@ mod faults {
         );
         lab.sh("kubectl create -f policy.yaml").ok();
         lab.eventually("! kubectl run any --image any --dry-run=server");
+        for command in [UP, "k8s-cluster status --master m1"] {
+            lab.sh(command)
+                .exits(1)
+                .says("a policy denies even kube-proxy's");
+        }
+        lab.sh("sed -i \"s/'team' in/request.namespace == 'kube-system' || 'team' in/\" policy.yaml; kubectl apply -f policy.yaml")
+            .ok();
+        lab.eventually("kubectl -n kube-system run any --image any --dry-run=server");
         lab.sh(UP).ok().says("only the hosts' links are tested");
         lab.root("w1", "iptables -I OUTPUT -d 10.244.0.0/16 -j DROP; iptables -I OUTPUT -d 10.96.0.0/12 -j DROP");
         lab.sh("k8s-cluster status --master m1")

@@ -173,6 +173,7 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
             return Reply::value("kubelet-started", host.kubelet_started_text());
         }
         "renew the certificates" => host.start_kubelet(),
+        "restart kube-apiserver" => host.clear_marker("restart-kube-apiserver"),
         "let pods use the bridge"
         | "keep its hand edits"
         | "note the new settings"

@@ -64,6 +64,8 @@ impl<'a> Call<'a> {
 
 fn kind_of(word: &str) -> &'static str {
     match word.split('.').next().unwrap().trim_end_matches('s') {
+        "globalnetworkpolicie" => "GlobalNetworkPolicy",
+        "ciliumclusterwidenetworkpolicie" | "ciliumnetworkpolicie" => "CiliumPolicy",
         "cephblockpool" => "CephBlockPool",
         "cephcluster" => "CephCluster",
         "clusterrolebinding" => "ClusterRoleBinding",

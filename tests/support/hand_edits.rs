@@ -12,23 +12,26 @@ END
       -e '/^    volumeMounts:/a\    - {name: keys, mountPath: /keys}' \
       -e '/^  volumes:/a\  - {name: keys, hostPath: {path: /etc/kubernetes/keys}}' \
       /etc/kubernetes/manifests/kube-apiserver.yaml >/root/edited
-    mv /root/edited /etc/kubernetes/manifests/kube-apiserver.yaml"#;
+    old=$(pidof kube-apiserver)
+    mv /root/edited /etc/kubernetes/manifests/kube-apiserver.yaml
+    # It would wait half a minute for its watchers.
+    sleep 1; kill -9 $old || true"#;
 
 impl Lab {
     /// Gives the kubelets of m1 and w1 a setting, turns m1's encryption on, and stores the Secret `sealed`.
     #[track_caller]
     pub fn edit_by_hand(&self) {
+        self.root("m1", EDIT_MASTER);
+        self.eventually("ssh m1 pgrep -f '[e]ncryption-provider' && kubectl get --raw /readyz");
+        self.sh("kubectl create secret generic sealed --from-literal a=b")
+            .ok();
+        self.root("m1", "grep -rqa k8s:enc:aescbc /var/lib/etcd");
         for host in ["m1", "w1"] {
             self.root(
                 host,
                 "echo maxPods: 77 >>/var/lib/kubelet/config.yaml; systemctl restart kubelet",
             );
         }
-        self.root("m1", EDIT_MASTER);
-        self.eventually("ssh m1 pgrep -f '[e]ncryption-provider' && kubectl get --raw /readyz");
-        self.sh("kubectl create secret generic sealed --from-literal a=b")
-            .ok();
-        self.root("m1", "grep -rqa k8s:enc:aescbc /var/lib/etcd");
     }
 
     #[track_caller]

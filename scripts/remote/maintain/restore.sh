@@ -2,12 +2,14 @@
 # Makes this host the only master of the cluster that was unpacked. What it replaces is kept.
 declare -g STATE CONFIG private
 declare -ga PATCHES
+# shellcheck disable=SC2034 # wipe.sh reads it
+declare -ga KEPT_FILES
 
 work=$STATE/restoring
 printf '%s' "$CONFIG" >"$private/init.yaml"
 write_patches "$private/patches" "${PATCHES[@]}"
 require_no_foreign_etcd
-clear_the_way init
+keeping_files clear_the_way init
 set_marker initialising "$(tar -xOf "$work/kubernetes.tar" ./pki/ca.crt)"
 # kubeadm makes these again, for this host's name and address.
 mkdir -p /etc/kubernetes

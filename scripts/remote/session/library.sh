@@ -114,7 +114,7 @@ http_get() {
 # Markers survive a power cut, so an unfinished change is always seen by the next run.
 set_marker() {
   mkdir -p "$STATE"
-  printf '%s' "${2:-}" >"$STATE/.$1"
+  (umask 077 && printf '%s' "${2:-}" >"$STATE/.$1")
   sync "$STATE/.$1"
   mv "$STATE/.$1" "$STATE/$1"
   sync "$STATE"

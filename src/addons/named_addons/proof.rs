@@ -53,6 +53,7 @@ impl<'a> Proof<'a> {
         let fields = spec.as_object_mut().expect("a pod's spec");
         fields.remove("nodeName");
         fields.remove("tolerations");
+        spec["restartPolicy"] = "Never".into();
         spec["volumes"][0] = volume;
         spec["volumes"][0]["name"] = "www".into();
         let container = &mut spec["containers"][0];

@@ -1,7 +1,7 @@
-//! Whether the API server takes new pods at all. It takes none while an admission webhook for them is down.
+//! Whether the API server takes new pods at all. It takes none while a webhook is down, or a policy denies them all.
 
 use super::poll;
-use crate::config::pattern;
+use crate::config::{merge_json, pattern};
 use crate::failure::{Failure, Kind, Result};
 use crate::kube::{Api, Verdict, objects};
 use serde_json::json;
@@ -10,15 +10,15 @@ use std::time::Duration;
 /// A webhook's own pod may be on its way back, as after a drain.
 pub const GRACE: Duration = Duration::from_secs(60);
 
-/// A webhook that the API server could not call.
-pub struct DeadWebhook {
+/// What keeps pods from being made.
+pub struct Obstacle {
     pub failure: Failure,
-    /// Its Service is gone, so waiting will not help.
+    /// Waiting will not help, as when a webhook's Service is gone.
     pub is_lasting: bool,
 }
 
-impl DeadWebhook {
-    fn behind(failure: &Failure) -> Option<DeadWebhook> {
+impl Obstacle {
+    fn dead_webhook(failure: &Failure) -> Option<Obstacle> {
         let named = pattern!(r#"failed calling webhook "([^"]+)""#);
         let mut lines = failure.evidence.iter();
         let (line, name) = lines.find_map(|line| Some((line, named.captures(line)?)))?;
@@ -26,7 +26,7 @@ impl DeadWebhook {
             "no pod can be made, because the webhook {} does not answer",
             &name[1]
         );
-        Some(DeadWebhook {
+        Some(Obstacle {
             failure: Failure::failed(message).evidence([line.clone()]).hint(
                 "bring its Service back, or delete its configuration; see: kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations",
             ),
@@ -34,8 +34,8 @@ impl DeadWebhook {
         })
     }
 
-    /// Rehearses making a pod in each namespace, which stores nothing. A policy that turns the pod down is at work.
-    pub fn find(api: &Api, namespaces: &[&str]) -> Option<DeadWebhook> {
+    /// Rehearses making a pod in each namespace, which stores nothing.
+    pub fn find(api: &Api, namespaces: &[&str]) -> Option<Obstacle> {
         if namespaces.is_empty() {
             return None;
         }
@@ -51,7 +51,54 @@ impl DeadWebhook {
             })
         };
         let pods = Vec::from_iter(namespaces.iter().map(pod));
-        DeadWebhook::behind(&api.rehearse(&objects::list(&pods)).err()?)
+        let refusal = api.rehearse(&objects::list(&pods)).err()?;
+        Obstacle::dead_webhook(&refusal).or_else(|| Obstacle::denying_kube_proxy(api, &refusal))
+    }
+
+    /// A policy that has turned a made-up pod down may only be at work. One that denies kube-proxy's own is a fault.
+    pub fn denying_kube_proxy(api: &Api, refusal: &Failure) -> Option<Obstacle> {
+        let denial = |failure: &Failure| {
+            let mut lines = failure.evidence.iter();
+            lines
+                .find(|line| pattern!("denied (the )?request").is_match(line))
+                .cloned()
+        };
+        denial(refusal)?;
+        let set = api
+            .get(&[
+                "daemonset",
+                "kube-proxy",
+                "-n",
+                "kube-system",
+                "--ignore-not-found",
+            ])
+            .ok()?;
+        let mut pod = set.pointer("/spec/template")?.clone();
+        merge_json(
+            &mut pod,
+            &json!({
+                "apiVersion": "v1", "kind": "Pod",
+                "metadata": {"name": "kube-proxy-rehearsal", "namespace": "kube-system"},
+            }),
+        );
+        let controller = "--as=system:serviceaccount:kube-system:daemon-set-controller";
+        let arguments = [
+            "create",
+            "--dry-run=server",
+            "--validate=false",
+            controller,
+            "-f",
+            "-",
+        ];
+        let line = denial(&api.read_given(&arguments, &pod.to_string()).err()?)?;
+        Some(Obstacle {
+            failure: Failure::failed(
+                "no pod can be made, because a policy denies even kube-proxy's",
+            )
+            .evidence([line])
+            .hint("leave the namespace kube-system out of that policy, or delete it"),
+            is_lasting: true,
+        })
     }
 }
 
@@ -62,12 +109,11 @@ pub fn patiently(timeout: Duration, create: impl Fn() -> Result<()>) -> Result<(
         let Err(failure) = create() else {
             return Ok(Verdict::Done(()));
         };
-        let is_answer = failure
-            .evidence
-            .iter()
-            .any(|line| pattern!("^(Error from server|The .* is invalid)").is_match(line));
-        let (failure, is_lasting) = match DeadWebhook::behind(&failure) {
-            Some(webhook) => (webhook.failure, webhook.is_lasting),
+        let is_answer = failure.evidence.iter().any(|line| {
+            pattern!("^(Error from server|The .* is invalid)|denied (the )?request").is_match(line)
+        });
+        let (failure, is_lasting) = match Obstacle::dead_webhook(&failure) {
+            Some(obstacle) => (obstacle.failure, obstacle.is_lasting),
             // The API server itself may be away briefly.
             None => (failure, is_answer),
         };

@@ -1,6 +1,6 @@
 //! Waiting for Nodes and system pods. All hosts that wait share one watch, and each looks out for its own trouble.
 
-use super::admission::{self, DeadWebhook};
+use super::admission::{self, Obstacle};
 use super::failing_pods::{self, PodHistory, Trouble};
 use super::{Wait, poll};
 use crate::failure::{Diagnose, Failure, Kind, Result};
@@ -30,7 +30,7 @@ pub struct NodeWaits {
     /// Set once the API server is found to be down for good.
     api_lost: Mutex<Option<Failure>>,
     /// When making a pod was last rehearsed, and what stood in the way.
-    admission: Mutex<(Instant, Option<DeadWebhook>)>,
+    admission: Mutex<(Instant, Option<Obstacle>)>,
 }
 
 impl NodeWaits {
@@ -322,11 +322,11 @@ impl NodeWaits {
         if self.api.own_node.is_none() && latest.0.elapsed() > LOOK_FOR_TROUBLE / 2 {
             let system = self.system_pods_now().unwrap_or_default();
             let namespaces = system.namespaces_short_of_pods(&self.daemon_sets);
-            *latest = (Instant::now(), DeadWebhook::find(&self.api, &namespaces));
+            *latest = (Instant::now(), Obstacle::find(&self.api, &namespaces));
         }
         match &latest.1 {
-            Some(webhook) if webhook.is_lasting || waited > admission::GRACE => {
-                Err(webhook.failure.clone())
+            Some(obstacle) if obstacle.is_lasting || waited > admission::GRACE => {
+                Err(obstacle.failure.clone())
             }
             _ => Ok(()),
         }

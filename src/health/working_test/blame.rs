@@ -50,12 +50,21 @@ pub fn nodes(nodes: &[&JudgedNode], cni: &Cni, tried: &[Tried]) -> Vec<Broken> {
             .evidence(suspects(node))
             .hint(fix(first, cni))
             .in_step(STEP);
-        let is_beyond_the_node = first.fault.is_some_and(|said| !said.starts_with("none"));
+        let is_beyond_the_node = first.link.target == Target::OutsideName
+            || first.fault.is_some_and(|said| !said.starts_with("none"));
         Broken {
             restart_may_help: !is_beyond_the_node,
             ..Broken::beyond_repair(node, failure)
         }
     })
+}
+
+/// Whether all works but the way out of the cluster, and that is shut on every node. CoreDNS's pods then get out where
+/// the test's do not, which no fault of a node would bring about.
+pub fn is_only_kept_inside(tried: &[Tried]) -> bool {
+    tried
+        .iter()
+        .all(|one| one.fault.is_some() == (one.link.target == Target::Outside))
 }
 
 /// Each node at fault, with its broken links. Of a link's two ends, that is the one with the greater share of broken

@@ -2,7 +2,7 @@
 
 use super::blame::{self, Tried};
 use super::broken::{Broken, STEP};
-use super::plan::{NodePlan, Source};
+use super::plan::{self, NodePlan, Source};
 use super::pods::StartedPods;
 use crate::config::Cni;
 use crate::failure::{Failure, Result};
@@ -33,19 +33,21 @@ pub fn start_servers(nodes: &[&JudgedNode], pods: &StartedPods) -> Result<Vec<Br
 }
 
 /// Each round is planned anew, since CoreDNS's pods may come and go. A node whose links have all worked is done.
+/// `plan` is told whether a round has failed already.
 pub fn try_all(
     nodes: &[&JudgedNode],
     cni: &Cni,
     patience: Duration,
-    plan: impl Fn() -> Result<Vec<NodePlan>>,
+    plan: impl Fn(bool) -> Result<Vec<NodePlan>>,
 ) -> Result<Vec<Broken>> {
     let started = Instant::now();
     let mut pending = Vec::from_iter((0..nodes.len()).filter(|at| nodes[*at].login.is_some()));
     for at in &pending {
         report::step(&nodes[*at].host.label, STEP);
     }
+    let mut is_retry = false;
     while !pending.is_empty() {
-        let plans = plan()?;
+        let plans = plan(is_retry)?;
         let answers =
             fleet::parallel_map(&pending, QUICK_WORK, |at| try_from(nodes[*at], &plans[*at]));
         interrupt::check()?;
@@ -59,12 +61,27 @@ pub fn try_all(
         for at in pending.extract_if(.., |at| found[*at].0.is_empty()) {
             report::host_idle(&nodes[at].host.label);
         }
-        if !pending.is_empty() && started.elapsed() >= patience {
-            return Ok(blame::nodes(nodes, cni, &tried(nodes, &plans, &found)));
+        if pending.is_empty() {
+            break;
         }
-        if !pending.is_empty() {
-            interrupt::sleep(Duration::from_millis(200))?;
+        if is_retry {
+            let tried = tried(nodes, &plans, &found);
+            if plan::enforces_policies(cni) && blame::is_only_kept_inside(&tried) {
+                report::warn(
+                    None,
+                    "no test pod reaches its host's name server; that is taken for a policy of yours, since DNS works",
+                );
+                pending
+                    .iter()
+                    .for_each(|at| report::host_idle(&nodes[*at].host.label));
+                break;
+            }
+            if started.elapsed() >= patience {
+                return Ok(blame::nodes(nodes, cni, &tried));
+            }
         }
+        is_retry = true;
+        interrupt::sleep(Duration::from_millis(200))?;
     }
     Ok(Vec::new())
 }

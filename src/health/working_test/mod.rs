@@ -14,13 +14,26 @@ pub use patience::{PATIENCE, PATIENCE_AFTER_CHANGE, PATIENCE_AFTER_OUTAGE};
 pub use pods::{StartedPods, TestPods};
 
 use super::nodes::{JudgedNode, recorded_network};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, node_hosts};
 use crate::config::Cni;
 use crate::failure::Result;
-use crate::kube::Api;
+use crate::kube::{Api, NodeView};
 use crate::report;
 use plan::Surroundings;
 use std::time::Duration;
+
+/// A lone node needs another to exchange packets with. A master is preferred.
+pub fn peer_for(cluster: &Cluster, all: &[NodeView], tested: &[JudgedNode]) -> Option<JudgedNode> {
+    let [only] = tested else {
+        return None;
+    };
+    let others = all
+        .iter()
+        .filter(|node| node.ready && node.name != only.name);
+    let node = others.min_by_key(|node| !node.master)?;
+    let peer = JudgedNode::visit(cluster, node_hosts::stand_in(cluster.run, node), node);
+    peer.login.is_some().then_some(peer)
+}
 
 /// Tries the links of these pods. The nodes that have none are tried from their hosts.
 pub fn try_links(
@@ -38,8 +51,11 @@ pub fn try_links(
     if !broken.is_empty() {
         return Ok(broken);
     }
-    links::try_all(&nodes, cni, patience.min(cluster.timeout()), || {
-        let around = Surroundings::read(cluster)?;
+    links::try_all(&nodes, cni, patience.min(cluster.timeout()), |is_retry| {
+        let mut around = Surroundings::read(cluster)?;
+        if is_retry {
+            around.heed_the_networks_policies(cluster, cni);
+        }
         Ok(plan::for_nodes(&nodes, cni, pods, &around))
     })
 }
@@ -56,7 +72,7 @@ pub fn without_pods(
 
 /// What a node's own credentials allow: the links from its host to the cluster's Services.
 pub fn as_node(api: &Api, node: &JudgedNode, cni: &Cni, patience: Duration) -> Result<()> {
-    let broken = links::try_all(&[node], cni, patience, || {
+    let broken = links::try_all(&[node], cni, patience, |_| {
         let around = Surroundings::read_as_node(api, cni)?;
         Ok(plan::for_nodes(&[node], cni, &Default::default(), &around))
     })?;

@@ -15,6 +15,17 @@ const PEERS: usize = 4;
 /// How many of CoreDNS's pods each node asks, besides asking through their Service.
 const DNS_PODS: usize = 2;
 
+const POLICY_KINDS: [&str; 4] = [
+    "globalnetworkpolicies.crd.projectcalico.org",
+    "networkpolicies.crd.projectcalico.org",
+    "ciliumclusterwidenetworkpolicies.cilium.io",
+    "ciliumnetworkpolicies.cilium.io",
+];
+
+pub fn enforces_policies(cni: &Cni) -> bool {
+    !matches!(cni, Cni::Bridge | Cni::Flannel)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     Pod,
@@ -81,6 +92,21 @@ impl Surroundings {
                 && items(&system, "NetworkPolicy").next().is_none(),
             dns_pods,
         })
+    }
+
+    /// Calico's and Cilium's own kinds of policy can keep hosts from CoreDNS too. Each kind costs a question.
+    pub fn heed_the_networks_policies(&mut self, cluster: &Cluster, cni: &Cni) {
+        let exists = |kind: &&str| {
+            // The network that has no such kind has no such policy.
+            let found = cluster
+                .api
+                .get(&[kind, "-n", "kube-system"])
+                .unwrap_or_default();
+            array(&found["items"]).next().is_some()
+        };
+        if enforces_policies(cni) && POLICY_KINDS.iter().any(exists) {
+            self.hosts_may_ask_dns = false;
+        }
     }
 
     pub fn read_as_node(api: &Api, cni: &Cni) -> Result<Surroundings> {
@@ -156,11 +182,12 @@ pub fn for_nodes(
         if pods.expects_dns {
             links.extend(to_dns(pods, around, &dns_pods));
         }
+        links.extend(from_host(around, &dns_pods));
         links.push(Link::new(
             Source::Pod,
             Target::Outside,
             "",
-            "outside".into(),
+            "way_out".into(),
         ));
         plans.push(NodePlan {
             pod_uid: pod.uid.clone(),
@@ -219,7 +246,7 @@ fn to_dns(pods: &StartedPods, around: &Surroundings, dns_pods: &[&PodView]) -> V
     links
 }
 
-/// Without a test pod, CoreDNS's pods are the ones that are sure to answer.
+/// All that `status` tries. Without a test pod, CoreDNS's pods are the ones that are sure to answer.
 fn from_host(around: &Surroundings, dns_pods: &[&PodView]) -> Vec<Link> {
     let mut links = Vec::from_iter(to_api_service(Source::Host, around));
     if !around.hosts_may_ask_dns {

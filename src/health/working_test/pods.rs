@@ -4,8 +4,9 @@ use super::broken::{Broken, STEP};
 use super::patience::PATIENCE_AFTER_OUTAGE;
 use crate::artifacts::defaults_for;
 use crate::cluster::Cluster;
+use crate::cluster::wait::admission::{self, Obstacle};
 use crate::cluster::wait::failing_pods::{self, PodHistory, Trouble};
-use crate::cluster::wait::{self, Wait, admission};
+use crate::cluster::wait::{self, Wait};
 use crate::config::ImageName;
 use crate::failure::{Diagnose, Failure, Kind, Result};
 use crate::fleet::diagnosis;
@@ -77,6 +78,9 @@ impl<'a> TestPods<'a> {
         let mut pods = TestPods::new(cluster);
         match pods.create(nodes, spec) {
             Err(failure) if test_objects::is_forbidden(&failure) => {
+                if let Some(obstacle) = Obstacle::denying_kube_proxy(&cluster.api, &failure) {
+                    return Err(obstacle.failure);
+                }
                 let reason = failure.last_line();
                 report::warn(
                     None,

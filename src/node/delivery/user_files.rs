@@ -7,6 +7,7 @@ use crate::node::live_config::{ENCRYPTION_FLAG, LiveConfig, REWRITE_SECRETS};
 use crate::node::{Facts, Marker, SurveyedHost};
 use crate::remote::{Results, Service, Step, script};
 use crate::report;
+use std::collections::BTreeSet;
 
 /// Each file with its SHA-256.
 pub struct Uploads(Vec<(Upload, String)>);
@@ -43,6 +44,8 @@ impl Uploads {
         let inspected = host.run(inspect.within(300))?;
         let live = LiveConfig::of(&machine.facts);
         let mut has_marked_a_service = false;
+        let mut due = BTreeSet::new();
+        let mut read_files = Vec::new();
         for (upload, sum) in &own {
             // etcd reads only certificates, and loads new ones by itself.
             let readers = live
@@ -50,9 +53,13 @@ impl Uploads {
                 .iter()
                 .filter(|one| restarts_components && one.name != "etcd" && one.reads(&upload.to));
             let readers = Vec::from_iter(readers.map(|one| one.name));
+            if !readers.is_empty() {
+                read_files.push(&upload.to);
+            }
             let is_cut_short =
-                |name: &&'static str| machine.facts.has_marker(Marker::RestartComponent(name));
-            if is_in_place(upload, sum, &inspected) && !readers.iter().any(is_cut_short) {
+                |name: &&&'static str| machine.facts.has_marker(Marker::RestartComponent(name));
+            due.extend(readers.iter().filter(is_cut_short).copied());
+            if is_in_place(upload, sum, &inspected) {
                 continue;
             }
             let mut service = None;
@@ -62,11 +69,24 @@ impl Uploads {
             has_marked_a_service |= service.is_some();
             let step = step(upload, sum).list("COMPONENTS", &readers);
             host.run(step.text("SERVICE", service.map_or("", Service::name)))?;
+            due.extend(readers);
             if let Some(api_server) = live.component("kube-apiserver")
                 && api_server.reads_as(ENCRYPTION_FLAG, &upload.to)
             {
                 report::note(Some(&host.label), REWRITE_SECRETS);
             }
+        }
+        // Only now, since a new certificate does not work with its old key.
+        if !due.is_empty() {
+            let names = Vec::from_iter(due);
+            let step = Step::changes(
+                format!("restart {}", names.join(", ")),
+                script!("node/delivery/restart-readers"),
+            )
+            .using(script!("kube/components"))
+            .list("COMPONENTS", names)
+            .list("TARGETS", read_files);
+            host.run(step.within(900))?;
         }
         Ok(has_marked_a_service)
     }
@@ -113,8 +133,7 @@ fn step(upload: &Upload, sum: &str) -> Step {
     )
     .text("SUM", sum)
     .text("TARGET", &upload.to)
-    .using(script!("kube/components"))
     .text("MODE", format!("{:o}", upload.mode))
     .text("OWNER", &upload.owner);
-    step.uploads(vec![upload.from.clone()]).within(600)
+    step.uploads(vec![upload.from.clone()])
 }

@@ -2,6 +2,7 @@
 
 use crate::config::{NodeSettings, pattern};
 use crate::node::{Facts, paths};
+use serde::{Deserialize, Serialize};
 use std::net::Ipv4Addr;
 
 /// The kubelet merges these when they are repeated. Of any other flag, the last one counts.
@@ -13,7 +14,7 @@ const MERGED: [&str; 5] = [
     "eviction-hard",
 ];
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flag {
     /// Without its dashes.
     pub name: String,

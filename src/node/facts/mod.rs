@@ -389,6 +389,7 @@ impl Facts {
         let is_secret = |key: &str| {
             let files = [paths::ADMIN, paths::KEEPALIVED, paths::ENVIRONMENT];
             key == "user-kubeconfig"
+                || key.ends_with(&Marker::EditsBeforeRestore.path())
                 || ["file:/etc/cni/", "manifest:", "command:"]
                     .iter()
                     .any(|start| key.starts_with(start))

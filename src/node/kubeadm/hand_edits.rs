@@ -4,6 +4,7 @@
 use crate::config::pattern;
 use crate::kube::{array, text};
 use crate::node::differences::holds;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::net::Ipv4Addr;
 
@@ -11,14 +12,14 @@ use std::net::Ipv4Addr;
 const NAMED: &str = "[]";
 const WORDS: &str = "--";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Edit {
     path: Vec<String>,
     /// Null takes the value out.
     value: Value,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Edits(Vec<Edit>);
 
 impl Edits {
@@ -34,7 +35,7 @@ impl Edits {
         let image = &written["spec"]["containers"][0]["image"];
         // These follow from how etcd's member came to be, and from the folders that the host had at the time.
         let is_kubeadms = pattern!(
-            "^(--initial-cluster(-state)?|status|creationTimestamp|.*ca-certificates|etc-pki.*)$"
+            "^(--initial-cluster(-state)?|status|creationTimestamp|(etc|usr-share|usr-local-share)-ca-certificates|etc-pki(-ca-trust|-tls-certs)?)$"
         );
         edits.0.retain(|edit| {
             // An upgrade leaves a newer etcd as it is.
@@ -55,16 +56,13 @@ impl Edits {
             let first = edit.path[0].as_str();
             let is_unset = edit.value == "0s"
                 || (first == "logging" && (edit.value == 0 || edit.value == "0"));
-            // kubeadm sets the last two for each host.
-            let is_kubeadms = [
-                "apiVersion",
-                "kind",
-                "containerRuntimeEndpoint",
-                "resolvConf",
-            ]
-            .contains(&first);
+            // kubeadm sets the endpoint and resolved's file for each host.
+            let is_kubeadms = ["apiVersion", "kind", "containerRuntimeEndpoint"].contains(&first)
+                || (first == "resolvConf" && edit.value == "/run/systemd/resolve/resolv.conf");
             let ours = edit.place_in(applied);
-            let is_ours = !ours.is_null() && holds(ours, &edit.value);
+            let is_ours = !ours.is_null()
+                && holds(ours, &edit.value)
+                && array(ours).count() == array(&edit.value).count();
             !is_unset && !is_kubeadms && !is_ours && *edit.place_in(stored) != edit.value
         });
         edits
@@ -340,12 +338,26 @@ mod tests {
     }
 
     #[test]
+    fn edits_that_look_like_kubeadms_or_the_tools_are_kept() {
+        let edits = Edits::of_pod(
+            &pod("--a=1", &["certs"]),
+            &pod("--a=1", &["certs", "oidc-ca-certificates"]),
+        );
+        assert_eq!(edits.names().len(), 2);
+        let applied = json!({"allowedUnsafeSysctls": ["a"]});
+        let live = json!({"allowedUnsafeSysctls": ["a", "b"], "resolvConf": "/etc/own.conf"});
+        assert_eq!(
+            Edits::of_kubelet(&applied, &applied, &live).made_in(&json!({})),
+            live
+        );
+    }
+
+    #[test]
     fn a_kubelet_that_is_only_behind_has_no_edits() {
         let stored =
             json!({"maxPods": 80, "syncFrequency": "2m0s", "podPidsLimit": 9, "clusterDNS": ["a"]});
         let applied = json!({"maxPods": 60});
-        let mut live =
-            json!({"maxPods": 60, "syncFrequency": "0s", "clusterDNS": ["a"], "resolvConf": "/r"});
+        let mut live = json!({"maxPods": 60, "syncFrequency": "0s", "clusterDNS": ["a"], "resolvConf": "/run/systemd/resolve/resolv.conf"});
         assert!(Edits::of_kubelet(&stored, &applied, &live).is_empty());
         live["maxPods"] = 250.into();
         live["evictionHard"] = json!({"memory.available": "1Gi"});

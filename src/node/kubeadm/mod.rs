@@ -10,11 +10,12 @@ pub mod patches;
 pub mod reconfigure;
 
 use super::delivery::images;
-use super::facts::{kubelet_flags, probe};
-use super::hooks;
+use super::facts::kubelet_flags::{self, Flag};
+use super::facts::{Facts, probe};
 use super::kubeadm::configuration::Patches;
 use super::kubeadm::configuration::{cluster_config, init_config, init_config_with, join_config};
 use super::machine::{Machine, Membership, SurveyedHost};
+use super::{hooks, paths};
 use crate::artifacts::backup::{Archive, FILES, SNAPSHOT};
 use crate::config::{Endpoint, HookEvent, HostAddress, pattern};
 use crate::failure::Result;
@@ -139,11 +140,10 @@ pub fn unpack_backup(spec: &ClusterSpec, master: &Machine, archive: &Archive) ->
         .uploads(vec![archive.part(SNAPSHOT), archive.part(FILES)])
 }
 
-pub fn restore(spec: &ClusterSpec, master: &Machine, patches: &Patches) -> Step {
-    let mut kept = configuration::using(patches);
-    // kubeadm writes its file of the kubelet's flags anew, and an upgrade keeps what was added to it.
-    let file = master.facts.in_file(
-        super::paths::KUBEADM_FLAGS,
+/// The flags that were added to kubeadm's file of the kubelet's flags. An upgrade keeps them by itself.
+pub fn kubelet_flag_edits(facts: &Facts) -> Vec<Flag> {
+    let file = facts.in_file(
+        paths::KUBEADM_FLAGS,
         pattern!(r#"KUBELET_KUBEADM_ARGS="(.*)""#),
     );
     let mut flags = kubelet_flags::parse(file.unwrap_or_default().split_whitespace());
@@ -151,14 +151,25 @@ pub fn restore(spec: &ClusterSpec, master: &Machine, patches: &Patches) -> Step 
         "^(container-runtime-endpoint|pod-infra-container-image|hostname-override|register-with-taints)$"
     );
     flags.retain(|flag| !kubeadms.is_match(&flag.name));
-    if !flags.is_empty() {
-        let flags = flags
-            .iter()
-            .map(|flag| json!({"name": flag.name, "value": flag.value}));
-        kept["nodeRegistration"]["kubeletExtraArgs"] = flags.collect();
+    flags
+}
+
+/// The hand edits that outlast a restore.
+#[derive(Default)]
+pub struct Kept {
+    pub patches: Patches,
+    /// The host's files that those need.
+    pub files: Vec<String>,
+    pub kubelet_flags: Vec<Flag>,
+}
+
+pub fn restore(spec: &ClusterSpec, master: &Machine, kept: &Kept) -> Step {
+    let mut last = configuration::using(&kept.patches);
+    if !kept.kubelet_flags.is_empty() {
+        last["nodeRegistration"]["kubeletExtraArgs"] = json!(kept.kubelet_flags);
     }
     let cluster = cluster_config(spec, Some(master));
-    let config = init_config_with(spec, master, cluster, Some(&Token::random()), &kept);
+    let config = init_config_with(spec, master, cluster, Some(&Token::random()), &last);
     kubeadm_step(
         "restore the cluster",
         script!("maintain/restore"),
@@ -166,7 +177,8 @@ pub fn restore(spec: &ClusterSpec, master: &Machine, patches: &Patches) -> Step 
         master,
     )
     .text("CONFIG", config)
-    .list("PATCHES", patches)
+    .list("PATCHES", &kept.patches)
+    .list("KEPT_FILES", &kept.files)
     .flag("OWES_HOOK", false)
 }
 
@@ -181,11 +193,12 @@ pub fn look_behind(endpoint: &Endpoint) -> Step {
 }
 
 /// Stops a master and clears it for joining again. Its data and keys are kept.
-pub fn set_aside() -> Step {
+pub fn set_aside(kept_files: &[String]) -> Step {
     with_wipe(Step::changes(
         "set its data aside",
         script!("node/wipe/set-aside"),
     ))
+    .list("KEPT_FILES", kept_files)
 }
 
 /// `applies` is for the master that goes first, and upgrades what belongs to the whole cluster.

@@ -13,6 +13,7 @@ use crate::node::{Facts, Machine};
 use crate::remote::{Host, Results, Step, script};
 use crate::report;
 use crate::spec::ClusterSpec;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::net::SocketAddrV4;
@@ -47,8 +48,8 @@ impl Place {
 }
 
 /// The edits of one master's manifests.
-#[derive(Clone, Default)]
-pub struct ManifestEdits(BTreeMap<&'static str, Edits>);
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ManifestEdits(BTreeMap<String, Edits>);
 
 impl ManifestEdits {
     /// Those of a master's own manifests. `stored` is the cluster's ClusterConfiguration.
@@ -112,7 +113,7 @@ impl ManifestEdits {
                 .unwrap_or_default();
             edits.move_from(*from.endpoint.ip(), *to.endpoint.ip());
             if !edits.is_empty() {
-                all.insert(component, edits);
+                all.insert(component.to_owned(), edits);
             }
         }
         Ok(ManifestEdits(all))
@@ -191,7 +192,10 @@ impl ManifestEdits {
         let answer = host.read_back(ask(kubeadm, config, place))?;
         let fresh = manifests(&answer.unwrap_or_default())?;
         for (component, edits) in &self.0 {
-            let Some(pod) = fresh.get(component).map(|fresh| edits.made_in(fresh)) else {
+            let Some(pod) = fresh
+                .get(component.as_str())
+                .map(|fresh| edits.made_in(fresh))
+            else {
                 continue;
             };
             let part = |path| Some(json!({"op": "add", "path": path, "value": pod.pointer(path)?}));
@@ -208,6 +212,11 @@ impl ManifestEdits {
             });
             files.extend(read.filter_map(|(_, value)| live_config::on_host(&mounts, value)));
         }
+        // Every master gets these from kubeadm.
+        let kubeadms = pattern!(
+            r"^/etc/kubernetes/([a-z-]+\.conf|pki/(ca|sa|apiserver(-kubelet-client|-etcd-client)?|front-proxy-(ca|client)|etcd/(ca|server|peer|healthcheck-client))\.(crt|key|pub))$"
+        );
+        files.retain(|path| !kubeadms.is_match(path));
         Ok((patches, files))
     }
 }

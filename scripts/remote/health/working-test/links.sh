@@ -80,7 +80,7 @@ test_outside_name() {
 }
 
 # The host's name server stands in for the world outside the cluster. Even a closed port shows that packets get there.
-test_outside() {
+test_way_out() {
   local usual said
   usual=$(ask_as_host) || return 0
   if ! said=$(attempt ask_dns "$host_server" "$OUTSIDE_NAME") || [[ $said == 'port closed' && $usual != "$said" ]]; then

@@ -313,3 +313,15 @@ set_node_aside() {
   begin_wipe keep
   finish_wipe keep
 }
+
+# keeping_files COMMAND...: runs a wipe, and puts back those of KEPT_FILES that it took.
+keeping_files() {
+  local path kept
+  local -a present=()
+  for path in "${KEPT_FILES[@]}"; do
+    if [[ -e $path ]]; then present+=("$path"); fi
+  done
+  ((${#present[@]} == 0)) || kept=$(tar -cP "${present[@]}" | base64)
+  "$@"
+  [[ -z ${kept:-} ]] || printf '%s\n' "$kept" | base64 -d | tar -xpP --skip-old-files
+}
