@@ -283,3 +283,19 @@ fn an_upload_restarts_only_what_reads_it() {
     world.run("up -f c.yaml").ok();
     assert_eq!(world.log().changes("m1"), ["restart kube-apiserver"]);
 }
+
+#[test]
+fn a_plugin_that_does_not_know_its_version_is_not_refused() {
+    let world = World::built();
+    world.host("w1", |host| {
+        host.facts.insert("installed:cni-plugins", "");
+        let said = "/opt/cni/bin/bridge\nCNI bridge plugin version unknown\nCNI protocol versions supported: 0.1.0";
+        host.facts.insert("found:cni-plugins", said);
+    });
+    let version = world.host("m1", |host| host.programs["cni-plugins"].clone());
+    world
+        .run(&format!(
+            "up --master m1 w1 --cni-plugins-version {version}"
+        ))
+        .ok();
+}

@@ -42,6 +42,13 @@ lab_limit() {
   nsenter --net="$(hub_network)" tc qdisc replace dev "host${address##*.}" root tbf rate "$2" burst 1mb latency 50ms
 }
 
+# The switch then drops larger packets to and from the host, and tells nobody.
+lab_limit_mtu() {
+  local address
+  address=$(lab_address "$1")
+  nsenter --net="$(hub_network)" ip link set "host${address##*.}" mtu "$2"
+}
+
 # The mirror, the registry and the traffic between hosts stay fast, as for a laptop that reaches a data centre.
 lab_limit_ssh() {
   nsenter --net="$(hub_network)" tc -batch - <<END

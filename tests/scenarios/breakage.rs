@@ -9,7 +9,7 @@ enum Place {
     Worker,
     /// As root on the master, which is then the node to blame.
     Master,
-    /// On the operator's side, where `$port` is the worker's port of the switch. That worker is to blame.
+    /// A command of the lab's, in which WORKER is a worker's name. That worker is to blame.
     Switch,
     /// On the operator's side. The fault is no one node's.
     Cluster,
@@ -116,8 +116,8 @@ fn catalogue() -> Vec<Breakage> {
         setting("cni0/arp_ignore", 8, 0),
         (
             Place::Switch,
-            "ip link set $port mtu 1400".into(),
-            "ip link set $port mtu 1500".into(),
+            "limit-mtu WORKER 1400".into(),
+            "limit-mtu WORKER 1500".into(),
         ),
         read_only("/var/lib/cni"),
         read_only("/var/log/pods"),
@@ -167,11 +167,8 @@ fn run_at(lab: &Lab, place: Place, worker: &str, script: &str) {
     match place {
         Place::Worker => drop(lab.root(worker, script)),
         Place::Master => drop(lab.root("m1", script)),
-        Place::Switch | Place::Cluster => {
-            let address = lab.address(worker);
-            let port = format!("host{}", address.rsplit('.').next().unwrap());
-            lab.sh(&format!("port={port}; {script}")).ok();
-        }
+        Place::Switch => drop(lab.control(&script.replace("WORKER", worker))),
+        Place::Cluster => drop(lab.sh(script).ok()),
     }
 }
 

@@ -17,7 +17,7 @@ fn a_path_that_drops_large_packets_is_named_and_a_kill_leaves_nothing() {
     for host in ["m1", "w1"] {
         lab.send_single_packets(host);
     }
-    lab.sh("ip link set host11 mtu 1400").ok();
+    lab.control("limit-mtu w1 1400");
     lab.sh(&format!("{UP} --json")).exits(1).blames(
         "w1",
         &[
@@ -28,10 +28,12 @@ fn a_path_that_drops_large_packets_is_named_and_a_kill_leaves_nothing() {
     lab.kill_at("up --master m1 w1", "w1: working test", 1);
     assert_nothing_is_left(&lab);
 
-    lab.sh("ip link set host11 mtu 1500
-        kubectl label namespace default kube-public pod-security.kubernetes.io/enforce=restricted
-        kubectl create quota none --hard pods=0,services=0")
-        .ok();
+    lab.control("limit-mtu w1 1500");
+    lab.sh(
+        "kubectl label namespace default kube-public pod-security.kubernetes.io/enforce=restricted
+        kubectl create quota none --hard pods=0,services=0",
+    )
+    .ok();
     lab.sh(&format!("{UP} --json"))
         .ok()
         .says("pods, Services and DNS work")

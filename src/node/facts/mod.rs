@@ -363,6 +363,8 @@ impl Facts {
         }
         let found = self.found.get(&format!("found:{}", component.name()))?;
         let (path, said) = found.split_once('\n')?;
+        // A CNI plugin also lists the versions of its protocol, even if it does not know its own.
+        let said = said.split("CNI protocol versions").next()?;
         Some(Program {
             version: Version::find_in(said),
             foreign_path: Some(path.to_owned()),
