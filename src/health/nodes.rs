@@ -8,11 +8,12 @@ use crate::fleet::{self, OnHost, QUICK_WORK};
 use crate::kube::NodeView;
 use crate::node::facts::probe;
 use crate::node::faults::{self, Expected, Fault, Fix};
-use crate::node::{Facts, Marker, SurveyedHost};
+use crate::node::{Facts, Marker, SurveyedHost, differences};
 use crate::process::interrupt;
 use crate::remote::{Host, Results, Step, script};
 use crate::report;
 use crate::spec::ClusterSpec;
+use serde_json::Value;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -145,6 +146,14 @@ pub fn judge(
         .filter(|node| node.ready)
         .collect();
     let unreached = cluster.master.run_if(reach_kubelets(&ready))?;
+    let mut configured = Vec::from_iter(subjects);
+    configured.retain(|subject| {
+        subject.kubeadm.get("KubeletConfiguration", "").is_some()
+            && subject.login.is_some()
+            && !unreached.has(&subject.name)
+            && node_of(subject).is_some_and(|node| node.ready)
+    });
+    let effective = cluster.master.run_if(kubelet_settings(&configured))?;
     let faults_of = |subject: &JudgedNode| {
         let Some(node) = node_of(subject) else {
             return Vec::new();
@@ -154,6 +163,7 @@ pub fn judge(
         if faults.is_empty() {
             faults.extend(kubelet_out_of_reach(node, &unreached));
         }
+        faults.extend(overridden_settings(subject, &effective));
         faults.extend(pressure(node));
         faults
     };
@@ -211,6 +221,39 @@ fn kubelet_out_of_reach(node: &NodeView, unreached: &Results) -> Option<Fault> {
         format!(
             "check that the host is up at {address}, and let the masters reach its TCP port {port}"
         ),
+    ))
+}
+
+fn kubelet_settings(subjects: &[&JudgedNode]) -> Option<Step> {
+    if subjects.is_empty() {
+        return None;
+    }
+    let step = Step::reads(
+        "ask the kubelets for their settings",
+        script!("health/kubelet-settings"),
+    )
+    .list("NODES", subjects.iter().map(|subject| &subject.name));
+    Some(step.within(60 + subjects.len() as u64))
+}
+
+fn overridden_settings(subject: &JudgedNode, effective: &Results) -> Option<Fault> {
+    let (_, facts) = subject.login.as_ref()?;
+    let answer: Value = serde_json::from_str(effective.get(&subject.name)?).ok()?;
+    let lost = differences::overridden(
+        facts,
+        &subject.kubeadm,
+        &subject.settings,
+        &answer["kubeletconfig"],
+    );
+    if lost.is_empty() {
+        return None;
+    }
+    Some(Fault::by_hand(
+        format!(
+            "its kubelet runs without {}, though its file has that",
+            lost.join(" and ")
+        ),
+        "take the flag that overrides it out of /etc/default/kubelet or the kubelet's drop-ins, and restart the kubelet",
     ))
 }
 

@@ -2,7 +2,7 @@
 
 use super::live_config::{COMPONENTS, LiveComponent, LiveConfig};
 use super::{Facts, Marker};
-use crate::config::KubeadmOverrides;
+use crate::config::{KubeadmOverrides, NodeSettings};
 use crate::kube::{ClusterState, array, text};
 use serde_json::Value;
 
@@ -64,6 +64,40 @@ pub fn of_node(
         }
     }
     all
+}
+
+/// The settings that the kubelet's file has as asked, and that a flag or a drop-in of the host's overrides.
+/// `effective` is what the running kubelet reports. `own_flags` are those that the user has asked this tool for.
+pub fn overridden(
+    facts: &Facts,
+    asked: &KubeadmOverrides,
+    own_flags: &NodeSettings,
+    effective: &Value,
+) -> Vec<String> {
+    let Some((file, asked)) = LiveConfig::of(facts).kubelet.zip(asked.get(KUBELET, "")) else {
+        return Vec::new();
+    };
+    // This tool sets the first two flags for each host, and the kubelet respells the settings of its log.
+    let mut meant = vec![
+        "resolvconf".to_owned(),
+        "failswapon".into(),
+        "logging".into(),
+    ];
+    meant.extend(
+        own_flags
+            .kubelet_args
+            .keys()
+            .map(|flag| flag.replace('-', "")),
+    );
+    let lacking_in_file = not_held(asked, &file);
+    let mut pointers = not_held(asked, effective);
+    pointers.retain(|pointer| {
+        let name = pointer[1..].to_lowercase();
+        !lacking_in_file.contains(pointer)
+            && file.pointer(pointer).is_some()
+            && !meant.iter().any(|flag| name.starts_with(flag))
+    });
+    Vec::from_iter(pointers.iter().map(|pointer| setting(asked, pointer)))
 }
 
 fn lacking(component: &LiveComponent, asked: &Value) -> Vec<String> {

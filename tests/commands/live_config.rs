@@ -299,3 +299,29 @@ fn a_plugin_that_does_not_know_its_version_is_not_refused() {
         ))
         .ok();
 }
+
+#[test]
+fn a_setting_that_the_running_kubelet_does_not_have_fails_up_and_status_alike() {
+    let world = World::built();
+    world.write(
+        "k.yaml",
+        "kind: KubeletConfiguration\napiVersion: kubelet.config.k8s.io/v1beta1\nmaxPods: 60",
+    );
+    world
+        .run("up --master m1 w1 w2 --kubeadm-config k.yaml")
+        .ok();
+    world.host("w1", |host| host.write(KUBELET_CONFIG, "maxPods: 60"));
+    let effective = Reply::value("w1", r#"{"kubeletconfig": {"maxPods": 9}}"#);
+    world.reply("m1: ask the kubelets for their settings", effective);
+    for command in ["status", "up w1 --timeout 1s"] {
+        world
+            .run(&format!("{command} --master m1"))
+            .exits(1)
+            .says("its kubelet runs without maxPods: 60, though its file has that");
+    }
+    world.write(
+        "c.yaml",
+        "masters: [m1]\nworkers: [{host: w1, kubelet-args: {max-pods: 9}}]",
+    );
+    world.run("up -f c.yaml").ok();
+}

@@ -36,6 +36,14 @@ fn a_bad_kubelet_flag_is_rolled_back_and_reaches_no_second_node() {
     lab.root("w1", "curl -fsS 127.0.0.1:10247/healthz");
     lab.eventually("kubectl get nodes -o jsonpath={..status.capacity.pods} | grep -x '77 77'");
 
+    let restart = "systemctl restart kubelet";
+    lab.root(
+        "w1",
+        &format!("echo KUBELET_EXTRA_ARGS=--max-pods=9 >/etc/default/kubelet; {restart}"),
+    );
+    lab.eventually("k8s-cluster status --master m1 2>said || true; grep 'w1: its kubelet runs without maxPods: 77' said");
+    lab.root("w1", &format!("rm /etc/default/kubelet; {restart}"));
+
     // Without a health check, the kubelet's exit has to give the bad flag away.
     cluster.file["kubelet-args"] = json!({"no-such-flag": 1});
     cluster.kubeadm.last_mut().unwrap()["healthzPort"] = 0.into();

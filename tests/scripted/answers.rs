@@ -146,7 +146,7 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
                 .objects
                 .retain(|(_, namespace, _), _| namespace != own);
         }
-        "serve in the test pod" | "look for the cause" => {}
+        "serve in the test pod" | "ask the kubelets for their settings" | "look for the cause" => {}
         "send test packets" => reply = links::answer(model, host, step),
         "try the links" => {
             reply = Reply::Done(
