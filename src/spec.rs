@@ -27,7 +27,10 @@ pub struct ClusterSpec {
     pub cni: Cni,
     pub pod_cidr: Cidr,
     pub service_cidr: Cidr,
+    /// What kubeadm is given: the choices that came with an adopted cluster, and over them `asked_kubeadm`.
     pub kubeadm: KubeadmOverrides,
+    /// What this tool was asked for. Only that is enforced, and overrules an edit by hand.
+    pub asked_kubeadm: KubeadmOverrides,
     pub image_repository: String,
     pub skipped_checks: Vec<Check>,
     pub delivery: Delivery,
@@ -99,7 +102,13 @@ impl ClusterSpec {
             Some(VersionRequest::Minor(minor)) => newest_patch(&cache, minor)?,
             None => newest_patch(&cache, DEFAULT_MINOR)?,
         };
-        let kubeadm = settings.kubeadm_config.clone().unwrap_or_default();
+        let adopted = cluster.and_then(ClusterState::adopted_kubeadm);
+        if let Some(adopted) = adopted {
+            let own = settings.kubeadm_config.map(|own| own.without(adopted));
+            settings.kubeadm_config = own.filter(|own| !own.is_empty());
+        }
+        let asked_kubeadm = settings.kubeadm_config.clone().unwrap_or_default();
+        let kubeadm = adopted.cloned().unwrap_or_default().under(&asked_kubeadm);
         let repository = match cluster {
             Some(cluster) => cluster.config.get("imageRepository"),
             None => kubeadm.get("ClusterConfiguration", "/imageRepository"),
@@ -120,6 +129,7 @@ impl ClusterSpec {
                 .unwrap_or(UPSTREAM_REGISTRY)
                 .to_owned(),
             kubeadm,
+            asked_kubeadm,
             skipped_checks: config.options.skip_checks.clone(),
             delivery: config.options.delivery,
             cache,
@@ -230,7 +240,7 @@ fn versions_for(cache: &Cache, kubernetes: &Version) -> Result<Defaults> {
         .map_or(of_table, |bundle| bundle.contents.versions.clone()))
 }
 
-fn newest_patch(cache: &Cache, minor: u64) -> Result<Version> {
+pub fn newest_patch(cache: &Cache, minor: u64) -> Result<Version> {
     let known = defaults_for(minor)?.kubernetes;
     if let Some(bundle) = cache.bundle {
         if bundle.contents.kubernetes.0.minor != minor {

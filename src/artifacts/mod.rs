@@ -20,4 +20,6 @@ pub use cache::Cache;
 pub use checksum::{hash_file, sha256_of};
 pub use components::{Architecture, Component, Release};
 pub use store::CachedFile;
-pub use versions::{DEFAULT_MINOR, Defaults, ROOK_MINORS, containerd_to_reach, defaults_for};
+pub use versions::{
+    AddonVersions, DEFAULT_MINOR, Defaults, ROOK_MINORS, containerd_to_reach, defaults_for,
+};

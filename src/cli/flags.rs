@@ -4,14 +4,15 @@
 
 use super::groups::{
     AddonsFlags, BuildFlags, BundleFlags, CephFlags, ClusterFlags, CopyFlags, DownloadFlags,
-    DryRunFlags, FileFlags, Group, HelmFlags, OutputFlags, ParallelFlags, ProgramsFlags,
+    DryRunFlags, FileFlags, Group, HelmFlags, NameFlags, OutputFlags, ParallelFlags, ProgramsFlags,
     SourcesFlags, SshFlags, TimeoutFlags, VerifyFlags, YesFlags,
 };
 use super::values;
 use crate::artifacts::bundle::Bundle;
 use crate::config::resolve::{self, Takes};
 use crate::config::{
-    Config, Delivery, HostSpec, KubeadmFile, Masters, Options, Settings, SshSettings,
+    ClusterName, Config, Delivery, HostSpec, KnownCluster, KubeadmFile, Masters, Options, Settings,
+    SshSettings,
 };
 use crate::failure::{Failure, Result};
 use crate::inventory::{self, Groups, Inventory};
@@ -29,6 +30,9 @@ const DEFAULT_CEPH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 /// A group that the command does not have holds its defaults.
 pub struct Flags {
     ssh: SshFlags,
+    name: NameFlags,
+    /// A `--name` that names something new, and stands for a known cluster only if nothing else names the masters.
+    own_name: Option<ClusterName>,
     file: FileFlags,
     dry_run: DryRunFlags,
     yes: YesFlags,
@@ -68,15 +72,18 @@ impl Flags {
             T::from_args(&["k8s-cluster"], words.map_or(&[], Vec::as_slice))
         }
         parse::<OutputFlags>(words.get(&Group::Output))?;
+        let cluster: ClusterFlags = parse(words.get(&Group::Cluster))?;
         Ok(Flags {
             ssh: parse(words.get(&Group::Ssh))?,
+            name: parse(words.get(&Group::Name))?,
+            own_name: cluster.name.clone(),
             file: parse(words.get(&Group::File))?,
             dry_run: parse(words.get(&Group::DryRun))?,
             yes: parse(words.get(&Group::Yes))?,
             build: parse(words.get(&Group::Build))?,
             parallel: parse(words.get(&Group::Parallel))?,
             timeout: parse(words.get(&Group::Timeout))?,
-            cluster: parse(words.get(&Group::Cluster))?,
+            cluster,
             programs: parse(words.get(&Group::Programs))?,
             sources: parse(words.get(&Group::Sources))?,
             helm: parse(words.get(&Group::Helm))?,
@@ -91,6 +98,42 @@ impl Flags {
             takes_kubeadm_config: words.contains_key(&Group::Cluster),
             from_variables,
         })
+    }
+
+    /// For a command that has a `--name` of its own.
+    pub fn with_name(self, own_name: Option<ClusterName>) -> Flags {
+        Flags { own_name, ..self }
+    }
+
+    /// Aims the run at the cluster that `--name` stands for, if it stands for one.
+    pub fn add_known_cluster(&self, mut config: Config) -> Result<Config> {
+        let Some(name) = self.name.name.as_ref().or(self.own_name.as_ref()) else {
+            return Ok(config);
+        };
+        let read = || {
+            KnownCluster::read(name).map_err(|cause| {
+                Failure::usage(cause)
+                    .hint("delete that file, and name the master with --master HOST")
+            })
+        };
+        let has_master = !config.masters.named.is_empty();
+        if self.own_name.is_some() || self.is_from_variable("--name") {
+            if has_master || self.names_a_file() || Path::new(DEFAULT_FILE).exists() {
+                return Ok(config);
+            }
+            return Ok(match read()? {
+                Some(known) => resolve::with_known_cluster(config, known),
+                None => config,
+            });
+        }
+        // A name that was typed outranks a variable, and a file that was only found.
+        let is_typed = |flag| !self.is_from_variable(flag);
+        if (has_master && is_typed("--master")) || (self.names_a_file() && is_typed("--file")) {
+            config.known_cluster = read()?;
+            return Ok(config);
+        }
+        let known = read()?.ok_or_else(|| unknown_cluster(name))?;
+        Ok(resolve::with_known_cluster(config, known))
     }
 
     pub fn is_from_variable(&self, flag: &str) -> bool {
@@ -147,7 +190,7 @@ impl Flags {
         Ok(Config {
             masters: Masters {
                 named: values::masters(&self.ssh.master)?,
-                spare: Vec::new(),
+                ..Default::default()
             },
             ssh: self.ssh_settings()?,
             options: self.options()?,
@@ -160,7 +203,12 @@ impl Flags {
 
     /// The second half of `resolve`: fills the gaps from the file, and checks the whole.
     pub fn add_file(&self, mut config: Config, takes: Takes, hooks: Hooks) -> Result<Config> {
-        if let Some(file) = self.read_file(&self.ssh.ssh_option)? {
+        if !matches!(takes, Takes::NoHosts | Takes::WorkersOnly) {
+            config = self.add_known_cluster(config)?;
+        }
+        if !config.masters.is_remembered
+            && let Some(file) = self.read_file(&self.ssh.ssh_option)?
+        {
             if let Some(mistakes) = &file.kubeadm_mistakes {
                 if self.takes_kubeadm_config {
                     return Err(Failure::usage(mistakes));
@@ -339,6 +387,18 @@ impl Flags {
             kubeadm_config: kubeadm.map(|file| file.overrides.clone()),
         }
     }
+}
+
+fn unknown_cluster(name: &ClusterName) -> Failure {
+    let names = KnownCluster::all_names();
+    let mut fix = "name its master with --master HOST".to_owned();
+    if !names.is_empty() {
+        fix += &format!(", or choose from: {}", names.join(" "));
+    }
+    Failure::usage(format!(
+        "this machine has built or adopted no cluster named {name}"
+    ))
+    .hint(fix)
 }
 
 pub fn warn_of_no_roles() {

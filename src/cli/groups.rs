@@ -15,6 +15,7 @@ use std::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Group {
     Ssh,
+    Name,
     File,
     DryRun,
     Yes,
@@ -65,7 +66,7 @@ impl Group {
         match self {
             Group::Ceph => Topic::Main,
             Group::Cluster | Group::Addons => Topic::Cluster,
-            Group::Ssh | Group::File => Topic::Hosts,
+            Group::Ssh | Group::Name | Group::File => Topic::Hosts,
             Group::DryRun
             | Group::Yes
             | Group::Build
@@ -85,6 +86,7 @@ impl Group {
     pub fn flags(self) -> &'static [FlagInfo<'static>] {
         let info = match self {
             Group::Ssh => SshFlags::get_args_info(),
+            Group::Name => NameFlags::get_args_info(),
             Group::File => FileFlags::get_args_info(),
             Group::DryRun => DryRunFlags::get_args_info(),
             Group::Yes => YesFlags::get_args_info(),
@@ -139,6 +141,14 @@ pub struct SshFlags {
         from_str_fn(values::duration)
     )]
     pub connect_timeout: Duration,
+}
+
+/// For a command that reaches hosts, and has no `--name` of its own.
+#[derive(FromArgs, ArgsInfo)]
+pub struct NameFlags {
+    /// the name that this machine built or adopted the cluster with, in place of --master
+    #[argh(option, arg_name = "NAME")]
+    pub name: Option<ClusterName>,
 }
 
 /// The cluster file or inventory.
@@ -237,7 +247,7 @@ pub struct ClusterFlags {
     /// the version of Calico, Flannel or Cilium
     #[argh(option, arg_name = "VERSION")]
     pub cni_version: Option<Version>,
-    /// the cluster's name in kubeconfig files (default: k8s-cluster)
+    /// the cluster's name, in kubeconfig files and later in place of --master (default: k8s-cluster)
     #[argh(option, arg_name = "NAME")]
     pub name: Option<ClusterName>,
 }

@@ -24,6 +24,7 @@ const COMMANDS: &[(&str, &str, &str)] = &[
     ("config get-config credentials", "kubeconfig", "to fetch the kubeconfig, run: k8s-cluster kubeconfig --master HOST --output FILE"),
     ("node-token", "token", "to let other machines join, run: k8s-cluster token --master HOST"),
     ("update", "upgrade", "to move to a newer Kubernetes, run: k8s-cluster upgrade --master HOST --to VERSION"),
+    ("import takeover take-over migrate", "adopt", "to take over a cluster that kubeadm built, run: k8s-cluster adopt --master HOST"),
     ("snapshot save", "backup", "to save the cluster's data, run: k8s-cluster backup --master HOST"),
     ("certs certificates", "renew-certs", "`status` shows when the certificates expire, and `renew-certs` renews them"),
     ("run shell", "exec", "`exec -- COMMAND` runs a command on every node, and `ssh NODE` opens a shell on one"),

@@ -32,8 +32,16 @@ impl Subcommand {
         Args: FromArgs + ArgsInfo + 'static,
     {
         let groups = groups.iter().chain(&[Group::Output]);
-        let groups: Vec<Group> = groups.flat_map(|group| group.with_implied()).collect();
+        let mut groups: Vec<Group> = groups.flat_map(|group| group.with_implied()).collect();
         let mut info = Args::get_args_info();
+        let has_name =
+            groups.contains(&Group::Cluster) || info.flags.iter().any(|flag| flag.long == "--name");
+        if let (Some(ssh), false) = (
+            groups.iter().position(|group| *group == Group::Ssh),
+            has_name,
+        ) {
+            groups.insert(ssh + 1, Group::Name);
+        }
         let shared = groups.iter().flat_map(|group| group.flags());
         let flags = info
             .flags

@@ -2,7 +2,7 @@
 
 use crate::config::{Login, LoginRole, Secret};
 use crate::failure::{Context, Failure, Result};
-use crate::kube::{Api, objects, text};
+use crate::kube::{Api, array, objects, text};
 use crate::report;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -111,6 +111,13 @@ fn issue_token(api: &Api, login: &Login, lifetime: Duration) -> Result<Option<Is
     }))
 }
 
+/// Every login, as `NAME.NAMESPACE`.
+pub fn all(api: &Api) -> Result<Vec<String>> {
+    let accounts = api.get_raw(&format!("/api/v1/namespaces/{ACCOUNTS}/serviceaccounts"))?;
+    let names = array(&accounts["items"]).map(|account| text(&account["metadata"]["name"]));
+    Ok(names.filter(|name| name != "default").collect())
+}
+
 /// Ends every token of the login. Its namespace stays, with all that is in it.
 pub fn revoke(api: &Api, login: &Login) -> Result<()> {
     let id = login.id();
@@ -121,9 +128,7 @@ pub fn revoke(api: &Api, login: &Login) -> Result<()> {
             "there is no login {} for the namespace {}",
             login.name, login.namespace
         );
-        let hint = format!(
-            "to list the logins, as NAME.NAMESPACE: kubectl -n {ACCOUNTS} get serviceaccounts"
-        );
+        let hint = "`k8s-cluster status` lists the logins, as NAME.NAMESPACE";
         return Err(Failure::refused(message).hint(hint));
     }
     delete(

@@ -1,10 +1,10 @@
 //! The master that a run works through: choosing it, and reading its credentials and its cluster.
 
-use crate::config::{Check, HostSpec};
+use crate::config::{Check, HostSpec, KnownCluster};
 use crate::failure::{Diagnose, Failure, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Run, diagnosis};
 use crate::kube::kubeconfig::Credentials;
-use crate::kube::{Api, ClusterState};
+use crate::kube::{Api, ClusterId, ClusterState};
 use crate::node::facts::probe;
 use crate::node::kubeadm::new_address;
 use crate::node::{Facts, Marker, Operation, paths, unfinished, user_kubeconfig};
@@ -57,7 +57,9 @@ pub fn refuse_if_unfinished(run: &Run, host: &Host, facts: &Facts) -> Result<()>
             Operation::Restore | Operation::Reset => false,
             Operation::RemoveNode | Operation::RenewCerts => facts.is_node(),
             // `refuse_if_moved` has more to say of a move.
-            Operation::Upgrade | Operation::Reboot | Operation::Readdress => true,
+            Operation::Upgrade | Operation::Reboot | Operation::Readdress | Operation::Adopt => {
+                true
+            }
         };
         if !is_usable {
             let message = format!("{}: {}", host.label, found.message());
@@ -143,7 +145,28 @@ pub fn choose_lead(run: &Run) -> Result<HostSpec> {
         masters.led_by(lead)
     });
     interrupt::check()?;
+    if let Some(known) = &run.config.known_cluster {
+        require_cluster(&run.host(&masters.lead()), known)?;
+    }
     Ok(masters.lead())
+}
+
+/// The host may have been wiped since the name was given, or its address given to another machine.
+fn require_cluster(host: &Host, known: &KnownCluster) -> Result<()> {
+    let found = host.run(credentials_step())?;
+    let credentials = found.get("admin").map(Credentials::parse).transpose()?;
+    let own = ClusterId::of(&credentials.map(|own| own.ca()).unwrap_or_default());
+    if own.is_same(&ClusterId::from_hash(&known.ca)) {
+        return Ok(());
+    }
+    let name = &known.name;
+    let message = format!(
+        "{} is not a master of the cluster that this machine knows as {name}",
+        host.label
+    );
+    Err(Failure::refused(message).hint(format!(
+        "name the master with --master in place of --name; `up --master HOST --name {name}` gives the name anew"
+    )))
 }
 
 fn fitness(run: &Run, master: &HostSpec) -> Fitness {

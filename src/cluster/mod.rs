@@ -6,6 +6,7 @@ pub mod images;
 pub mod kubeconfig_files;
 pub mod logins;
 pub mod master;
+pub mod names;
 pub mod node_hosts;
 pub mod quorum;
 pub mod selection;

@@ -114,7 +114,9 @@ fn targets(cluster: &Cluster, node: &NodeView) -> Vec<HostSpec> {
         .and_then(|record| record.nodes.get(&node.name))
         .cloned()
         .unwrap_or_default();
-    let user = entry.ssh.as_ref().and_then(|target| target.user.clone());
+    // A node that has no entry is most likely reached as the master is.
+    let known = entry.ssh.as_ref().or(cluster.master.spec.address.as_ref());
+    let user = known.and_then(|target| target.user.clone());
     let own = node.address.map(|address| {
         HostSpec::at(HostAddress {
             user,

@@ -1,28 +1,37 @@
-//! `init`: writes a short, commented cluster file.
+//! `init`: writes a cluster file, for some hosts or of a running cluster.
 
 use crate::artifacts::DEFAULT_MINOR;
 use crate::cli::{Flags, Group, values};
-use crate::config::{HostAddress, HostSpec, UserName, files, pattern};
+use crate::cluster::Cluster;
+use crate::config::{ClusterName, Config, HostSpec, files};
 use crate::failure::{Context, Failure, Result};
+use crate::fleet::Run;
+use crate::inventory::cluster_file::template;
 use crate::inventory::{self, Groups};
-use crate::report::Summary;
+use crate::maintain::description;
+use crate::node::kubeadm::configuration;
+use crate::report::{self, Summary};
 use argh::{ArgsInfo, FromArgs};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::path::{Path, PathBuf};
 
-/// Write a short, commented cluster file.
+/// Write a cluster file, for new hosts or of a running cluster.
 #[derive(FromArgs, ArgsInfo)]
-#[argh(subcommand, name = "init", example = "{command_name} m1 w1 w2 w3")]
+#[argh(
+    subcommand,
+    name = "init",
+    example = "{command_name} m1 w1 w2 w3\n{command_name} --from-cluster --master m1"
+)]
 pub struct Args {
     /// the master, unless --master names it, and then the workers
     #[argh(positional, arg_name = "HOST")]
     hosts: Vec<String>,
-    /// the master
-    #[argh(option, arg_name = "HOST")]
-    master: Option<HostAddress>,
-    /// the user to log in as
+    /// describe the master's running cluster
+    #[argh(switch)]
+    from_cluster: bool,
+    /// the new cluster's name; with --from-cluster, the cluster to describe
     #[argh(option, arg_name = "NAME")]
-    user: Option<UserName>,
+    name: Option<ClusterName>,
     /// the file to write, or - for stdout (default: cluster.yaml)
     #[argh(
         option,
@@ -36,33 +45,103 @@ pub struct Args {
     force: bool,
 }
 
-pub const FLAGS: &[Group] = &[];
+pub const FLAGS: &[Group] = &[Group::Ssh];
 
-pub fn run(args: Args, _: Flags) -> Result<Summary> {
-    let Args {
-        output,
-        user,
-        force,
-        ..
-    } = &args;
-    let hosts = args
-        .master
-        .clone()
-        .map(HostSpec::at)
-        .into_iter()
-        .chain(values::hosts(&args.hosts)?);
-    let mut names: Vec<String> = hosts.map(|host| host.label()).collect();
-    let has_placeholders = names.is_empty();
-    if has_placeholders {
+/// `init` reads no file.
+pub const UNUSED_FLAGS: &[&str] = &["--file", "--master-group", "--worker-group"];
+
+pub fn run(args: Args, flags: Flags) -> Result<Summary> {
+    if flags.names_a_file() && !flags.is_from_variable("--file") {
+        return Err(
+            Failure::usage("init reads no file").hint("name the file to write with -o FILE")
+        );
+    }
+    let mut config = Config {
+        hosts: values::hosts(&args.hosts)?,
+        ..flags.without_file()?
+    };
+    if !args.from_cluster {
+        return for_hosts(&args, config);
+    }
+    if config.masters.named.is_empty() && !config.hosts.is_empty() {
+        config.masters.named.push(config.hosts.remove(0));
+    }
+    if config.masters.named.is_empty() {
+        config = flags
+            .with_name(args.name.clone())
+            .add_known_cluster(config)?;
+    }
+    Run::scope(config, |run| from_cluster(&args, run))
+}
+
+fn for_hosts(args: &Args, config: Config) -> Result<Summary> {
+    let mut names = Vec::from_iter(
+        config
+            .masters
+            .named
+            .iter()
+            .chain(&config.hosts)
+            .map(HostSpec::label),
+    );
+    let mut first = "look it over";
+    if names.is_empty() {
+        first = "put your hosts in it";
         names = ["master.example", "worker1.example", "worker2.example"]
             .map(String::from)
             .into();
     }
-    let text = cluster_file(&names[0], &names[1..], user.as_deref());
+    let (masters, workers) = names.split_at(config.masters.named.len().max(1));
+    let text = template::for_hosts(
+        masters,
+        workers,
+        args.name.as_deref(),
+        &config.ssh,
+        DEFAULT_MINOR,
+    );
     // Hosts that are each valid may still disagree, as one machine with two users does.
-    inventory::from_text(&text, output, &Groups::default())
+    inventory::from_text(&text, &args.output, &Groups::default())
         .or_usage("no valid cluster file can be written for these hosts")?;
+    deliver(args, text, Vec::new(), first)
+}
+
+fn from_cluster(args: &Args, run: &Run) -> Result<Summary> {
+    let mut found = description::of(&mut Cluster::connect(run)?)?;
+    if !found.kubeadm.is_empty() {
+        let stem = args
+            .output
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let name = format!("{stem}.kubeadm.yaml");
+        found
+            .keys
+            .insert("kubeadm-config".into(), name.clone().into());
+        found
+            .files
+            .push((name, configuration::stream(&found.kubeadm)));
+    }
+    for what in &found.left_out {
+        report::warn(None, &format!("not in the file: {what}"));
+    }
+    let text = template::for_cluster(found.keys, &run.config.ssh, &found.left_out);
+    deliver(args, text, found.files, "look it over")
+}
+
+/// `others` go beside the cluster file. `first` is what the user should do with that.
+fn deliver(
+    args: &Args,
+    text: String,
+    others: Vec<(String, String)>,
+    first: &str,
+) -> Result<Summary> {
+    let output = &args.output;
     if output == Path::new("-") {
+        if !others.is_empty() {
+            return Err(
+                Failure::usage("this cluster takes more than one file to describe")
+                    .hint("name the cluster file with -o FILE; the others go beside it"),
+            );
+        }
         return Ok(Summary {
             data: json!({"text": text}),
             text: Some(text),
@@ -70,75 +149,32 @@ pub fn run(args: Args, _: Flags) -> Result<Summary> {
         });
     }
 
-    let path = files::resolve(output, Path::new("."));
-    if !force && path.symlink_metadata().is_ok() {
-        return Err(Failure::usage(format!("{} exists", output.display()))
-            .hint("pass --force to replace it, or -o FILE to write another"));
+    let mut all = vec![(output.clone(), text)];
+    all.extend(
+        others
+            .into_iter()
+            .map(|(name, text)| (output.with_file_name(name), text)),
+    );
+    let whole = |path: &Path| files::resolve(path, Path::new("."));
+    for (path, _) in &all {
+        if !args.force && whole(path).symlink_metadata().is_ok() {
+            return Err(Failure::usage(format!("{} exists", path.display()))
+                .hint("pass --force to replace it, or -o FILE to write another"));
+        }
     }
-    files::write_private(&path, text.as_bytes())
-        .or_usage(format!("cannot write {}", output.display()))?;
+    for (path, text) in &all {
+        files::write_private(&whole(path), text.as_bytes())
+            .or_usage(format!("cannot write {}", path.display()))?;
+    }
+    let written = Vec::from_iter(all.iter().map(|(path, _)| path.to_string_lossy())).join(" and ");
     let file = output.to_string_lossy();
-    let first = if has_placeholders {
-        "put your hosts in it"
-    } else {
-        "look it over"
-    };
     let command = format!(
         "k8s-cluster up -f {}",
         shlex::try_quote(&file).unwrap_or_default()
     );
     Ok(Summary {
-        data: json!({"file": path.to_string_lossy()}),
-        next: vec![format!("wrote {file}; {first}, then run: {command}")],
+        data: json!({"file": whole(output).to_string_lossy()}),
+        next: vec![format!("wrote {written}; {first}, then run: {command}")],
         ..Default::default()
     })
-}
-
-fn cluster_file(master: &str, workers: &[String], user: Option<&str>) -> String {
-    let master = scalar(master);
-    let user = user.map_or_else(
-        || "# user: ubuntu".to_owned(),
-        |user| format!("user: {}", scalar(user)),
-    );
-    let workers: String = workers
-        .iter()
-        .map(|worker| format!("  - {}\n", scalar(worker)))
-        .collect();
-    format!(
-        r#"# `k8s-cluster up` builds this cluster, and later makes it match what is changed here.
-version: 1
-
-# Each setting that has a flag has a key.
-# kubernetes: "1.{DEFAULT_MINOR}"
-# cni: calico
-# pod-cidr: 10.244.0.0/16
-# single-node: true  # the master runs workloads too
-
-# What is left out comes from your ssh_config.
-ssh:
-  {user}
-  # key: ~/.ssh/id_ed25519
-  # jump: bastion.example
-
-masters:
-  - {master}
-
-# [user@]name[:port], a range such as w[01:12], or a host with details.
-workers:
-{workers}  # - host: gpu1.example
-  #   labels: {{accelerator: nvidia}}
-  #   taints: ["gpu=only:NoSchedule"]
-"#
-    )
-}
-
-/// Quoted, unless every YAML reader takes it for this very text.
-fn scalar(text: &str) -> String {
-    let is_plain = pattern!(r"^([A-Za-z][A-Za-z0-9_.@-]*|[0-9]+(\.[0-9]+){3})$").is_match(text)
-        && !pattern!(r"^(?i:null|true|false|yes|no|on|off|y|n)$").is_match(text);
-    if is_plain {
-        text.to_owned()
-    } else {
-        Value::from(text).to_string()
-    }
 }

@@ -27,7 +27,7 @@ pub struct Args {
     /// add the cluster to $KUBECONFIG, ~/.kube/config or --output, keeping what else is there
     #[argh(switch)]
     merge: bool,
-    /// the context's name (default: the cluster's)
+    /// the context's name (default: the cluster's); with no master named, also the cluster to use
     #[argh(option, arg_name = "NAME")]
     name: Option<ClusterName>,
     /// write this file, readable only by you
@@ -58,7 +58,7 @@ pub const FLAGS: &[Group] = &[Group::Ssh, Group::DryRun, Group::Timeout];
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let login = read_login(&args, &flags)?;
     check_server(args.server.as_ref())?;
-    let config = flags.resolve_for_master()?;
+    let config = flags.with_name(args.name.clone()).resolve_for_master()?;
     match login {
         None => Run::scope(config.despite_unfinished_work(), |run| {
             for_admin(run, &args)

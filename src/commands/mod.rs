@@ -1,5 +1,6 @@
 //! One file for each command: its flags, and then `run`, which calls its steps in order.
 
+mod adopt;
 mod all;
 mod backup;
 mod bundle;
@@ -17,6 +18,7 @@ mod kubeconfig;
 mod load_image;
 mod manual;
 mod reboot;
+mod remove_addon;
 mod remove_node;
 mod renew_certs;
 mod reset;
@@ -68,6 +70,7 @@ pub fn all() -> Vec<Subcommand> {
         section(
             "Change and maintain it",
             vec![
+                Subcommand::new(adopt::FLAGS, adopt::run),
                 Subcommand::new(token::FLAGS, token::run),
                 Subcommand::new(join::FLAGS, join::run).hiding(join::UNUSED_FLAGS),
                 Subcommand::new(remove_node::FLAGS, remove_node::run),
@@ -85,12 +88,13 @@ pub fn all() -> Vec<Subcommand> {
                 Subcommand::new(demo::FLAGS, demo::run),
                 Subcommand::new(setup_ceph::FLAGS, setup_ceph::run),
                 Subcommand::new(all::FLAGS, all::run),
+                Subcommand::new(remove_addon::FLAGS, remove_addon::run),
             ],
         ),
         section(
             "Files on this machine",
             vec![
-                Subcommand::new(init::FLAGS, init::run),
+                Subcommand::new(init::FLAGS, init::run).hiding(init::UNUSED_FLAGS),
                 Subcommand::new(hosts::FLAGS, hosts::run),
                 Subcommand::new(bundle::FLAGS, bundle::run).hiding(bundle::UNUSED_FLAGS),
                 Subcommand::new(&[], |args, _| completion::run(args, &cli::describe(all()))),

@@ -87,10 +87,10 @@ fn configure(args: &Args, flags: &Flags) -> Result<Config> {
         hosts.push(HostSpec::default());
     }
     let config = if !flags.names_a_file() {
-        Config {
+        flags.add_known_cluster(Config {
             hosts,
             ..flags.without_file()?
-        }
+        })?
     } else if flags.is_from_variable("--file") {
         flags.resolve(hosts, Takes::MasterOnly, Hooks::Run)?
     } else {

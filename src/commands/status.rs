@@ -1,8 +1,9 @@
 //! `status`: nodes, versions, system pods, etcd and certificates. Fails if any of them is unhealthy.
 
+use crate::addons::named_addons;
 use crate::cli::{Flags, Group};
 use crate::cluster::wait::unbound_claims;
-use crate::cluster::{Cluster, Master, master, node_hosts};
+use crate::cluster::{Cluster, Master, logins, master, node_hosts};
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::{self, Listed, QUICK_WORK, Run};
 use crate::health::certificate_expiry::{self, Expiry};
@@ -62,7 +63,10 @@ pub fn run(_: Args, flags: Flags) -> Result<Summary> {
             report::warn(None, &format!("{message}; {}", hint.unwrap_or_default()));
         }
 
-        let mut summary = status_tables::describe(&cluster, &members, &expiries);
+        named_addons::mention_unlisted(&cluster);
+
+        let logins = logins::all(&cluster.api)?;
+        let mut summary = status_tables::describe(&cluster, &members, &expiries, &logins);
         let cni = nodes::recorded_network(&cluster);
         let faults = nodes::judge(&cluster, &cni, &cluster.state.nodes, &subjects)?;
         let mut problems = Vec::new();

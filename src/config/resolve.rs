@@ -11,8 +11,8 @@
 
 use super::file_contents::{Format, Inventory};
 use super::{
-    Cidr, Cni, Config, HostSpec, JoinString, KubeadmMaster, KubeadmOverrides, Masters, Settings,
-    Version, VersionRequest,
+    Cidr, Cni, Config, HostSpec, JoinString, KnownCluster, KnownMaster, KubeadmMaster,
+    KubeadmOverrides, Masters, Settings, Version, VersionRequest,
 };
 use crate::failure::{Context, Failure, Result};
 use std::str::FromStr;
@@ -77,6 +77,7 @@ pub fn with_file(mut config: Config, mut file: Inventory, takes: Takes) -> Resul
     if config.options.takes_bundle {
         config.options.bundle = config.options.bundle.or(file.bundle);
     }
+    config.listed_addons = Vec::from_iter(file.named_addons.iter().map(|addon| addon.name()));
     if config.options.takes_addons {
         for addon in file.named_addons {
             // The one disagreement is about the load balancer's range, where the flag wins.
@@ -100,6 +101,34 @@ pub fn with_file(mut config: Config, mut file: Inventory, takes: Takes) -> Resul
         registries: file.registries,
         ..config
     })
+}
+
+/// Aims a run at a cluster that this machine knows by name. The flags for ssh still win.
+pub fn with_known_cluster(mut config: Config, known: KnownCluster) -> Config {
+    let mut masters = known.masters.iter().map(KnownMaster::host);
+    config.masters = Masters {
+        named: Vec::from_iter(masters.next()),
+        spare: masters.collect(),
+        is_remembered: true,
+    };
+    let ssh = &mut config.ssh;
+    ssh.user = ssh.user.take().or(known.user.clone());
+    ssh.identity = ssh.identity.take().or(known.identity.clone());
+    ssh.known_hosts = ssh.known_hosts.take().or(known.known_hosts.clone());
+    ssh.sudo_password_file = ssh
+        .sudo_password_file
+        .take()
+        .or(known.sudo_password_file.clone());
+    let missing = Vec::from_iter(
+        known
+            .ssh_options
+            .iter()
+            .filter(|own| !ssh.options.contains(own))
+            .cloned(),
+    );
+    ssh.options.extend(missing);
+    config.known_cluster = Some(known);
+    config
 }
 
 /// Gives the file's default port and jump host to the hosts that have none, unless an `--ssh-option` sets them.

@@ -1,7 +1,8 @@
 //! One run's input, after flags, variables and any file are merged.
 
 use super::{
-    Addon, Check, Hooks, HostSpec, KubeadmMaster, NamedAddon, Registry, Settings, Upload, UserName,
+    Addon, Check, Hooks, HostSpec, KnownCluster, KubeadmMaster, NamedAddon, Registry, Settings,
+    Upload, UserName,
 };
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +10,8 @@ use std::time::Duration;
 #[derive(Clone, Debug, Default)]
 pub struct Config {
     pub masters: Masters,
+    /// The cluster that `--name` stands for, which the masters must be of.
+    pub known_cluster: Option<KnownCluster>,
     /// The command's HOSTs: for the setup commands, the workers.
     pub hosts: Vec<HostSpec>,
     /// `hosts` comes from K8S_CLUSTER_WORKERS.
@@ -25,6 +28,8 @@ pub struct Config {
     pub addons: Vec<Addon>,
     /// Empty for a command that does not install them.
     pub named_addons: Vec<NamedAddon>,
+    /// The names of those in the file, whatever the command.
+    pub listed_addons: Vec<&'static str>,
     /// `None` without a cluster file: hosts then keep what they have.
     pub registries: Option<Vec<Registry>>,
     /// `hosts` is all of a file's hosts, so a node that is not among them deserves a warning.
@@ -34,6 +39,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// Whether this tool's own file describes the cluster, so that what it leaves out is not wanted.
+    pub fn has_cluster_file(&self) -> bool {
+        self.registries.is_some()
+    }
+
     /// For a command that only looks, or that replaces whatever an unfinished operation has left.
     pub fn despite_unfinished_work(mut self) -> Config {
         let checks = [Check::Unfinished, Check::Maintenance];
@@ -48,6 +58,8 @@ pub struct Masters {
     pub named: Vec<HostSpec>,
     /// A file's masters that were not named. One is used only when no named master answers.
     pub spare: Vec<HostSpec>,
+    /// They come from a cluster's name, and so some may have left the cluster since.
+    pub is_remembered: bool,
 }
 
 impl Masters {
@@ -73,6 +85,9 @@ impl Masters {
         let mut masters = self.clone();
         masters.named.retain(|master| master != lead);
         masters.spare.retain(|master| master != lead);
+        if self.is_remembered {
+            masters.spare.append(&mut masters.named);
+        }
         masters.named.insert(0, lead.clone());
         masters
     }

@@ -15,7 +15,7 @@ const BETWEEN_PROBES: Duration = Duration::from_millis(500);
 
 /// Whether the cluster is meant to have CoreDNS.
 pub fn is_expected(cluster: &Cluster) -> bool {
-    KubeadmAddon::CoreDns.is_in(&cluster.state.recorded_kubeadm())
+    KubeadmAddon::CoreDns.is_in(&cluster.state.whole_kubeadm())
         && !cluster.state.was_built_without_dns()
 }
 

@@ -47,7 +47,7 @@ impl JudgedNode {
             name: machine.name.to_string(),
             login: Some((host.clone(), machine.facts.clone())),
             settings: machine.wanted.clone(),
-            kubeadm: spec.kubeadm.clone(),
+            kubeadm: spec.asked_kubeadm.clone(),
         }
     }
 
@@ -109,7 +109,10 @@ impl JudgedNode {
             return "run `k8s-cluster up` for this host".into();
         };
         if !facts.has_marker(Marker::NodeName) && facts.live.etcd_alarm.is_none() {
-            return "another tool set this node up, so `up` leaves it as it is; repair it with that tool".into();
+            return format!(
+                "another tool set this node up, so `up` leaves it as it is; repair it by hand, and then take it over with `k8s-cluster adopt{}`",
+                cluster.run.masters().flag()
+            );
         }
         let mut command = format!("run: k8s-cluster up{}", cluster.run.masters().flag());
         if let Some(address) = &connection.spec.address

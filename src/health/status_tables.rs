@@ -8,7 +8,12 @@ use crate::report::{Summary, redact, table};
 use serde_json::json;
 use std::collections::BTreeSet;
 
-pub fn describe(cluster: &Cluster, members: &Members, expiries: &[Expiry]) -> Summary {
+pub fn describe(
+    cluster: &Cluster,
+    members: &Members,
+    expiries: &[Expiry],
+    logins: &[String],
+) -> Summary {
     let ClusterState {
         version,
         nodes,
@@ -17,8 +22,26 @@ pub fn describe(cluster: &Cluster, members: &Members, expiries: &[Expiry]) -> Su
     } = &cluster.state;
     let (server, port) = cluster.credentials.endpoint();
     let drift = drift(&cluster.state);
+    let record = cluster.state.record.as_ref();
+    let name = record.and_then(|record| record.settings.name.as_deref());
+    let network = cluster.state.describe_network();
+    let addons = cluster.state.addons();
+    let addon_names = addons.iter().map(|(addon, version)| match version {
+        Some(version) => format!("{} {version}", addon.name()),
+        None => addon.name().to_owned(),
+    });
+    let addons = addons
+        .iter()
+        .map(|(addon, version)| json!({"name": addon.name(), "version": version}));
     let mut parts = vec![
-        format!("Kubernetes {version} at {server}:{port}\n"),
+        format!("Kubernetes {version} at {server}:{port}"),
+        format!("name:     {}", name.unwrap_or("-")),
+        format!("network:  {network}"),
+        format!(
+            "add-ons:  {}",
+            or_dash(&Vec::from_iter(addon_names).join(", "))
+        ),
+        format!("logins:   {}\n", or_dash(&logins.join(", "))),
         node_table(nodes),
         pod_table(&system.pods),
         master_table(members, expiries),
@@ -29,6 +52,7 @@ pub fn describe(cluster: &Cluster, members: &Members, expiries: &[Expiry]) -> Su
         data: json!({
             "version": version, "nodes": nodes, "pods": system.pods,
             "etcd": members, "certificates": expiries, "drift": drift,
+            "name": name, "network": network, "addons": Vec::from_iter(addons), "logins": logins,
         }),
         ..Default::default()
     }

@@ -40,7 +40,14 @@ fn lost_daemon_sets(cluster: &Cluster) -> Vec<Failure> {
         .iter()
         .filter(|set| !state.system.daemon_sets.contains(set))
     {
-        faults.push(Failure::failed(format!("the DaemonSet {set} is gone")).hint(run_up(cluster)));
+        let mut fix = run_up(cluster);
+        if state.has_owners_network() && set != KUBE_PROXY {
+            let master = cluster.run.masters().flag();
+            fix = format!(
+                "apply your pod network again; if you have replaced it, run: k8s-cluster adopt{master}"
+            );
+        }
+        faults.push(Failure::failed(format!("the DaemonSet {set} is gone")).hint(fix));
     }
     faults
 }
@@ -54,7 +61,7 @@ pub fn lacking(cluster: &Cluster, system: &SystemPods, node: &NodeView) -> Optio
     let mut sets = cluster.state.network_daemon_sets();
     sets.retain(|set| system.daemon_sets.contains(set));
     let cni = recorded_network(cluster);
-    let set = if cni.is_own_manifest() || cni == Cni::None {
+    let set = if cni.is_own_manifest() || cni == Cni::None || cluster.state.has_owners_network() {
         // The user's own network may mean each of its DaemonSets for some nodes only.
         system.unplaced(&node.name, &sets)?
     } else {

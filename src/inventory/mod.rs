@@ -2,7 +2,7 @@
 
 mod address_book;
 mod ansible;
-mod cluster_file;
+pub mod cluster_file;
 mod host_list;
 mod k0sctl;
 mod kubeone;

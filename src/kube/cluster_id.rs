@@ -31,6 +31,11 @@ impl ClusterId {
         !self.hashes.is_empty() && self.hashes.first() == other.hashes.first()
     }
 
+    /// The hash of the CA that signs.
+    pub fn signing_hash(&self) -> Option<&str> {
+        self.hashes.first().map(String::as_str)
+    }
+
     /// The hash for a join string. Several certificates have none, since the others would be trusted unseen.
     pub fn only_hash(&self) -> Option<&str> {
         match self.hashes.as_slice() {

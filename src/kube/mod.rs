@@ -7,6 +7,7 @@ mod fingerprint;
 pub mod kubeconfig;
 mod nodes;
 pub mod objects;
+pub mod owners_choices;
 mod pods;
 mod poller;
 mod record;

@@ -1,7 +1,7 @@
 //! What matters about pods, and about the DaemonSets that make a node's network.
 
 use super::{array, items, objects, text};
-use crate::config::{ImageName, pattern};
+use crate::config::{ImageName, Version, pattern};
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -150,6 +150,8 @@ pub struct SystemPods {
     pub daemon_sets: Vec<String>,
     /// The images of each DaemonSet that `add` was given.
     pub images: BTreeMap<String, Vec<ImageName>>,
+    /// The version in the tag of each one's first container.
+    pub versions: BTreeMap<String, Version>,
     /// DaemonSets that have a pod for every node they want one on.
     placed: Vec<String>,
 }
@@ -161,6 +163,17 @@ impl SystemPods {
         for set in items(list, "DaemonSet") {
             let name = DaemonSetView::of(set).name;
             self.images.insert(name, objects::pulled_images(set));
+        }
+        self.add_versions(list);
+    }
+
+    pub fn add_versions(&mut self, list: &Value) {
+        for set in items(list, "DaemonSet") {
+            let image = text(&set["spec"]["template"]["spec"]["containers"][0]["image"]);
+            let tag = pattern!(r":v?([0-9]+\.[0-9]+\.[0-9]+)").captures(&image);
+            if let Some(version) = tag.and_then(|tag| tag[1].parse().ok()) {
+                self.versions.insert(DaemonSetView::of(set).name, version);
+            }
         }
     }
 

@@ -1,19 +1,28 @@
 //! The ConfigMap in which a cluster remembers how it was built. docs/architecture.md gives its format.
 
+use super::Api;
 use super::fingerprint::Fingerprint;
-use crate::config::{AddressRange, HostAddress, NodeName, NodeSettings, Settings};
+use crate::config::{
+    AddressRange, HostAddress, KubeadmOverrides, NodeName, NodeSettings, Settings, Version,
+};
 use crate::failure::{Context, Failure, Result};
+use crate::remote::Step;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
 
 const FORMAT: &str = "1";
+const ADDON: &str = "addon.";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Record {
     pub settings: Settings,
     pub network: NetworkRecord,
     pub load_balancer: Option<AddressRange>,
+    /// The version of each named add-on that this tool has installed.
+    pub addons: BTreeMap<String, Version>,
+    /// What kubeadm's configuration held when the cluster was adopted. The settings' own goes over it.
+    pub adopted: Option<KubeadmOverrides>,
     pub nodes: BTreeMap<String, NodeRecord>,
 }
 
@@ -24,6 +33,22 @@ pub struct NetworkRecord {
     pub applied: String,
     /// Each as `namespace/name`.
     pub daemon_sets: Vec<String>,
+}
+
+impl NetworkRecord {
+    const OWNERS: &str = "by-its-owner";
+
+    /// A network that `adopt` has found, and that this tool never applies.
+    pub fn of_owner(daemon_sets: Vec<String>) -> NetworkRecord {
+        NetworkRecord {
+            applied: Self::OWNERS.into(),
+            daemon_sets,
+        }
+    }
+
+    pub fn is_owners(&self) -> bool {
+        self.applied == Self::OWNERS
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +96,9 @@ impl Record {
                 ("load-balancer", _) => {
                     serde_json::from_str(json).map(|range| record.load_balancer = range)
                 }
+                ("adopted", _) => serde_json::from_str(json).map(|found| record.adopted = found),
+                _ if key.starts_with(ADDON) => serde_json::from_str(json)
+                    .map(|version| drop(record.addons.insert(key[ADDON.len()..].into(), version))),
                 (_, Some(name)) => serde_json::from_str(json)
                     .map(|node| drop(record.nodes.insert(name.to_string(), node))),
                 _ => Ok(()),
@@ -93,6 +121,10 @@ impl Record {
             .nodes
             .iter()
             .map(|(name, node)| entry(&format!("node.{name}"), json!(node)));
+        let addons = self
+            .addons
+            .iter()
+            .map(|(name, version)| entry(&format!("{ADDON}{name}"), json!(version)));
         [("format".to_owned(), FORMAT.into())]
             .into_iter()
             .chain(fixed)
@@ -100,6 +132,12 @@ impl Record {
                 self.load_balancer
                     .map(|range| entry("load-balancer", json!(range))),
             )
+            .chain(
+                self.adopted
+                    .iter()
+                    .map(|found| entry("adopted", json!(found))),
+            )
+            .chain(addons)
             .chain(nodes)
             .collect()
     }
@@ -109,11 +147,15 @@ impl Record {
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": self.data()})
     }
 
+    pub fn save(&self, api: &Api, stored: Option<&Record>) -> Result<()> {
+        api.host.run_if(self.save_step(stored)).map(drop)
+    }
+
     /// Writes only the entries that differ from `stored`, so that runs for different nodes can overlap.
-    pub fn save(&self, api: &super::Api, stored: Option<&Record>) -> Result<()> {
+    pub fn save_step(&self, stored: Option<&Record>) -> Option<Step> {
         const STEP: &str = "update the cluster's record";
         let Some(stored) = stored else {
-            return api.apply(STEP, &self.manifest().to_string());
+            return Some(Api::apply_step(STEP, &self.manifest().to_string()));
         };
         let mut changed = self.data();
         for (key, value) in stored.data() {
@@ -124,7 +166,7 @@ impl Record {
             };
         }
         if changed.is_empty() {
-            return Ok(());
+            return None;
         }
         let patch = [
             "-n",
@@ -134,11 +176,11 @@ impl Record {
             "--type=merge",
             "--patch-file=/dev/stdin",
         ];
-        api.change(
+        Some(Api::change_step(
             STEP,
             &[&["patch"], &patch[..]].concat(),
             &json!({"data": changed}).to_string(),
-        )
+        ))
     }
 }
 

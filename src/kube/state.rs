@@ -3,7 +3,7 @@
 use super::pods::namespaces_of;
 use super::{Api, NodeView, Record, SystemPods, items, text};
 use crate::config::resolve::Running;
-use crate::config::{AddressRange, Cidr, Cni, KubeadmOverrides, Version, yaml};
+use crate::config::{AddressRange, Cidr, Cni, KubeadmOverrides, NamedAddon, Version, yaml};
 use crate::failure::{Context, Failure, Result};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -95,6 +95,18 @@ impl ClusterState {
         yaml::documents(stored).ok()?.pop().filter(Value::is_object)
     }
 
+    /// What the owner had chosen when the cluster was adopted. `None` if it never was.
+    pub fn adopted_kubeadm(&self) -> Option<&KubeadmOverrides> {
+        self.record.as_ref()?.adopted.as_ref()
+    }
+
+    /// The owner's choices, and over them what this tool was asked for.
+    pub fn whole_kubeadm(&self) -> KubeadmOverrides {
+        let adopted = self.adopted_kubeadm().cloned().unwrap_or_default();
+        adopted.under(&self.recorded_kubeadm())
+    }
+
+    /// What this tool was asked for.
     pub fn recorded_kubeadm(&self) -> KubeadmOverrides {
         let record = self.record.as_ref();
         record
@@ -110,6 +122,10 @@ impl ClusterState {
             .and_then(|record| record.settings.cni.as_ref());
         matches!(cni, Some(Cni::Bridge | Cni::Calico | Cni::Flannel))
             && self.config_maps.contains_key("kube-proxy")
+            && self
+                .whole_kubeadm()
+                .get("ClusterConfiguration", "/proxy/disabled")
+                != Some(&true.into())
             && !self.system.daemon_sets.iter().any(|set| set == KUBE_PROXY)
     }
 
@@ -145,8 +161,48 @@ impl ClusterState {
     /// Whether a pod network works here that this tool never finished applying.
     pub fn has_network_of_others(&self) -> bool {
         let record = self.record.as_ref();
-        self.nodes.iter().any(|node| node.ready)
-            && record.is_none_or(|record| record.network == Default::default())
+        let is_unknown = record.is_none_or(|record| record.network == Default::default());
+        self.has_owners_network() || (is_unknown && self.nodes.iter().any(|node| node.ready))
+    }
+
+    /// Whether the pod network came with an adopted cluster.
+    pub fn has_owners_network(&self) -> bool {
+        let record = self.record.as_ref();
+        record.is_some_and(|record| record.network.is_owners())
+    }
+
+    /// The version in the image of the recorded network's first DaemonSet.
+    pub fn network_version(&self) -> Option<&Version> {
+        let first = self.record.as_ref()?.network.daemon_sets.first()?;
+        self.system.versions.get(first)
+    }
+
+    /// The pod network in words, such as `calico 3.32.1`.
+    pub fn describe_network(&self) -> String {
+        let record = self.record.clone().unwrap_or_default();
+        let sets = &record.network.daemon_sets;
+        let name = match (record.settings.cni, self.network_version()) {
+            (Some(Cni::None) | None, _) if !sets.is_empty() => sets.join(" and "),
+            (Some(Cni::None) | None, _) if self.has_network_of_others() => "not known".into(),
+            (Some(cni), Some(version)) if !cni.is_own_manifest() => format!("{cni} {version}"),
+            (cni, _) => cni.unwrap_or(Cni::None).to_string(),
+        };
+        if self.has_owners_network() {
+            return format!("{name}, managed by you");
+        }
+        name
+    }
+
+    /// The named add-ons that this tool has installed. The release 421f52f recorded only the load balancer, and no version.
+    pub fn addons(&self) -> Vec<(NamedAddon, Option<&Version>)> {
+        let Some(record) = &self.record else {
+            return Vec::new();
+        };
+        let mut all = Vec::from_iter(record.addons.keys().filter_map(|name| name.parse().ok()));
+        all.extend(record.load_balancer.map(NamedAddon::LoadBalancer));
+        all.sort();
+        let with_version = |addon: NamedAddon| (addon, record.addons.get(addon.name()));
+        all.into_iter().map(with_version).collect()
     }
 
     /// The recorded range of the `load-balancer` add-on.

@@ -31,6 +31,23 @@ pub fn upgrade_path() -> PathBuf {
     upgrade_folder().join(format!("{UPGRADE_PREFIX}{}.tar.gz", report::timestamp()))
 }
 
+/// Where `adopt` writes its backup, unless the user names a file.
+pub fn adoption_path() -> PathBuf {
+    upgrade_folder().join(dated_name())
+}
+
+/// The backup with which a command begins. Returns its path, which a dry run only announces.
+pub fn take_first(cluster: &Cluster, path: &Path) -> Result<Option<String>> {
+    take(cluster, path)?;
+    let shown = path.display().to_string();
+    if cluster.master.is_dry_run() {
+        report::note(None, &format!("the backup would be {shown}"));
+        return Ok(None);
+    }
+    report::note(None, &format!("the backup is {shown}"));
+    Ok(Some(shown))
+}
+
 /// Deletes all but the newest of the backups that upgrades of this cluster have left.
 pub fn delete_old_upgrade_backups(cluster: &Cluster) {
     let is_own = |path: &PathBuf| {

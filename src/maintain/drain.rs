@@ -1,5 +1,6 @@
 //! Moving a node's pods elsewhere.
 
+use super::budgets;
 use crate::failure::{Failure, Result};
 use crate::health::test_objects::LABEL;
 use crate::kube::{Api, array, text};
@@ -26,6 +27,8 @@ impl DrainOptions {
 
     /// Finds the pods at which these nodes' drains would stop. It refuses them, or warns that they will be deleted.
     pub fn check<'a>(self, api: &Api, nodes: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        let nodes = Vec::from_iter(nodes);
+        budgets::refuse_those_that_allow_nothing(api, &nodes)?;
         if self.deletes_bare_pods {
             return warn_of_bare_pods(api, nodes);
         }

@@ -1,8 +1,11 @@
-//! The later life of a cluster: upgrades, reboots, backups, certificates and removing nodes.
+//! The later life of a cluster: adoption, upgrades, reboots, backups, certificates and removing nodes.
 
+pub mod adoption;
 pub mod backup;
+mod budgets;
 pub mod certificates;
 pub mod control_plane;
+pub mod description;
 pub mod drain;
 pub mod reboot;
 pub mod removal;
@@ -10,3 +13,5 @@ pub mod restore;
 mod restore_edits;
 mod revocations;
 pub mod upgrade;
+pub mod upgrade_parts;
+pub mod upgrade_plan;

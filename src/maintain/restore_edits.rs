@@ -102,7 +102,7 @@ impl PresentEdits {
         let of_backup = ManifestEdits::find(host, kubeadm, unpacked, config.clone(), &place);
         let mut edits = ManifestEdits::unless_skipped(spec, of_backup)?;
         edits.extend(self.manifests.clone());
-        edits.give_way_to(&spec.kubeadm);
+        edits.give_way_to(&spec.asked_kubeadm);
         edits.announce(host);
         let (mut patches, files) = edits.patches(host, kubeadm, &config, &place)?;
         patches::require_files(host, &files, |path| {
@@ -112,7 +112,7 @@ impl PresentEdits {
 
         let mut kubelet = self.kubelet.clone();
         kubelet.give_way_to(
-            spec.kubeadm
+            spec.asked_kubeadm
                 .get("KubeletConfiguration", "")
                 .unwrap_or_default(),
         );

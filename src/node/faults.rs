@@ -138,7 +138,7 @@ fn forwarding(facts: &Facts, cni: &Cni) -> Option<Fault> {
 
 /// The plugins that the runtime's CNI file names and the host lacks. Another tool may keep them in another folder.
 pub fn cni_programs(facts: &Facts) -> Option<Fault> {
-    if !facts.has_marker(Marker::NodeName) {
+    if !facts.has_marker(Marker::NodeName) || facts.has_marker(Marker::Adopted) {
         return None;
     }
     let config: Value = serde_json::from_str(facts.file(facts.cni_files.first()?)?).ok()?;

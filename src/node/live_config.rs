@@ -86,10 +86,13 @@ impl LiveComponent {
             .any(|flag| self.reads_as(&flag.name, path))
     }
 
+    /// Where the host has what the component sees at `path`.
+    pub fn on_host(&self, path: &str) -> Option<String> {
+        on_host(&self.mounts, path)
+    }
+
     pub fn reads_as(&self, flag: &str, path: &str) -> bool {
-        let named = self
-            .flag(flag)
-            .and_then(|value| on_host(&self.mounts, value));
+        let named = self.flag(flag).and_then(|value| self.on_host(value));
         named.is_some_and(|own| own == path)
     }
 }

@@ -1,6 +1,6 @@
 //! A host with everything decided: its role, its node name and its node address.
 
-use super::facts::{Address, Facts};
+use super::facts::{Address, Facts, kubelet_flags};
 use super::marker::Marker;
 use super::{paths, unfinished};
 use crate::config::{HostSpec, NodeName, NodeSettings, pattern};
@@ -67,7 +67,10 @@ impl Machine {
         }
         let flag = pattern!(r#"--hostname-override=([^\s"]+)"#);
         let pinned = facts.marker(Marker::NodeName);
-        let pinned = pinned.or_else(|| facts.in_file(paths::KUBEADM_FLAGS, flag));
+        let running = kubelet_flags::running(facts, "hostname-override");
+        let pinned = pinned
+            .or(running.as_deref())
+            .or_else(|| facts.in_file(paths::KUBEADM_FLAGS, flag));
         valid_name(pinned.unwrap_or(&facts.hostname))
     }
 
@@ -109,6 +112,10 @@ impl Machine {
     /// A member that another tool set up keeps its programs and configuration.
     pub fn is_managed_elsewhere(&self) -> bool {
         self.is_member() && !self.facts.has_marker(Marker::NodeName)
+    }
+
+    pub fn is_adopted(&self) -> bool {
+        self.facts.has_marker(Marker::Adopted)
     }
 
     /// A member's own Node, as it was before this run.

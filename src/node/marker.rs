@@ -15,10 +15,11 @@ pub enum Operation {
     Upgrade,
     Reboot,
     Readdress,
+    Adopt,
 }
 
 impl Operation {
-    pub const ALL: [Operation; 7] = [
+    pub const ALL: [Operation; 8] = [
         Operation::Restore,
         Operation::RemoveNode,
         Operation::Reset,
@@ -26,6 +27,7 @@ impl Operation {
         Operation::Upgrade,
         Operation::Reboot,
         Operation::Readdress,
+        Operation::Adopt,
     ];
 
     pub fn command(self) -> &'static str {
@@ -37,6 +39,7 @@ impl Operation {
             Operation::Upgrade => "upgrade",
             Operation::Reboot => "reboot",
             Operation::Readdress => "up --readdress",
+            Operation::Adopt => "adopt",
         }
     }
 }
@@ -49,8 +52,10 @@ pub enum Marker {
     Joining,
     /// The host's wipe has begun.
     Resetting,
-    /// This tool made the host a node, under the name that the file holds.
+    /// This tool made the host a node, or adopted it, under the name that the file holds.
     NodeName,
+    /// The host keeps its owner's containerd settings and units. The file holds the owner's flags of the kubelet.
+    Adopted,
     /// The host began to become a master.
     Initialising,
     /// The host was wiped, and its Node may still exist. The file holds its name and its cluster's CA.
@@ -86,6 +91,7 @@ impl Marker {
             Marker::FormerAddresses,
             Marker::NewAddress,
             Marker::NodeName,
+            Marker::Adopted,
             Marker::FormerNode,
             Marker::KubeconfigEntry,
             Marker::Access,
@@ -106,6 +112,7 @@ impl Marker {
             Marker::Joining => "joining".into(),
             Marker::Resetting => "resetting".into(),
             Marker::NodeName => "node-name".into(),
+            Marker::Adopted => "adopted".into(),
             Marker::Initialising => "initialising".into(),
             Marker::FormerNode => "former-node".into(),
             Marker::KubeconfigEntry => "kubeconfig-entry".into(),

@@ -2,6 +2,7 @@
 //!
 //! Most functions here only plan. They return a step, or none when the host is right already.
 
+pub mod adoption;
 pub mod delivery;
 pub mod differences;
 pub mod facts;

@@ -13,6 +13,8 @@ pub const NETWORK_MANAGER: &str = "/etc/NetworkManager/conf.d/k8s-cluster.conf";
 pub const CONTAINERD_UNIT: &str = "/etc/systemd/system/containerd.service";
 pub const CONTAINERD_PROXY: &str =
     "/etc/systemd/system/containerd.service.d/k8s-cluster-proxy.conf";
+/// On an adopted host, it points the owner's unit at the copy of containerd.
+pub const CONTAINERD_PROGRAM: &str = "/etc/systemd/system/containerd.service.d/zz-k8s-cluster.conf";
 pub const CONTAINERD_CONFIG: &str = "/etc/containerd/config.toml";
 pub const REGISTRY_MIRROR: &str = "/etc/containerd/certs.d/_default/hosts.toml";
 pub const CRICTL: &str = "/etc/crictl.yaml";
@@ -65,4 +67,5 @@ pub const PROBED: &[&str] = &[
     KUBEADM_FLAGS, CA_CERT, ADMIN, KEEPALIVED, MACHINE_ID, ENVIRONMENT, "/etc/os-release",
     "/proc/meminfo", "/proc/swaps", "/proc/filesystems", "/proc/1/status", "/proc/1/uid_map",
     "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, PEERS_SCRIPT, PEERS_UNIT, KUBELET_CONFIG,
+    CONTAINERD_PROGRAM,
 ];

@@ -36,7 +36,9 @@ pub fn end(operation: Operation) -> Step {
 pub fn find(facts: &Facts, operation: Operation) -> Option<Unfinished<'_>> {
     let text = facts.marker(Marker::Unfinished(operation))?;
     let (node, ca) = match operation {
-        Operation::Upgrade | Operation::Reboot | Operation::Readdress => ("", ""),
+        Operation::Upgrade | Operation::Reboot | Operation::Readdress | Operation::Adopt => {
+            ("", "")
+        }
         _ => text.split_once('\n').unwrap_or_default(),
     };
     Some(Unfinished {
@@ -73,10 +75,12 @@ impl Unfinished<'_> {
             }
             Operation::Reset => format!("run: k8s-cluster reset {host}"),
             Operation::RenewCerts => "run `k8s-cluster renew-certs` again".into(),
-            Operation::Upgrade | Operation::Reboot | Operation::Readdress => format!(
-                "run the same `k8s-cluster {}` again",
-                self.operation.command()
-            ),
+            Operation::Upgrade | Operation::Reboot | Operation::Readdress | Operation::Adopt => {
+                format!(
+                    "run the same `k8s-cluster {}` again",
+                    self.operation.command()
+                )
+            }
         }
     }
 }

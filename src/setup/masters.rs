@@ -103,7 +103,7 @@ pub fn update(
         host.run(step)?;
     }
     let flags = spec
-        .kubeadm
+        .asked_kubeadm
         .get("ClusterConfiguration", "/apiServer/extraArgs");
     if let Some(api_server) = LiveConfig::of(&machine.facts).component("kube-apiserver")
         && api_server.flag(ENCRYPTION_FLAG).is_none()
@@ -131,7 +131,7 @@ fn kept_edits(cluster: &Cluster, survey: &Survey, master: &SurveyedHost) -> Resu
         ManifestEdits::on_master(host, &machine.facts, &cluster.state.config, &place),
     )?;
     edits.keep_only(|component| changed.contains(&component));
-    edits.give_way_to(&spec.kubeadm);
+    edits.give_way_to(&spec.asked_kubeadm);
     edits.announce(host);
     let config = reconfigure::wanted_config(spec, &cluster.state);
     Ok(edits.patches(host, Kubeadm::Installed, &config, &place)?.0)

@@ -29,11 +29,13 @@ pub struct Pending {
 pub fn fetch_if_needed(run: &Run, survey: &Survey) -> Result<Option<Pending>> {
     let asked = &run.config.settings;
     let in_place = survey.state.as_ref().and_then(digest_in_place);
+    let names_manifest = asked.cni.as_ref().is_some_and(Cni::is_own_manifest);
+    let is_owners = survey
+        .state
+        .as_ref()
+        .is_some_and(ClusterState::has_owners_network);
     // Leaving a flag out never changes a cluster, even when the default version or the file has moved on.
-    if in_place.is_some()
-        && asked.cni_version.is_none()
-        && !asked.cni.as_ref().is_some_and(Cni::is_own_manifest)
-    {
+    if !names_manifest && (is_owners || (in_place.is_some() && asked.cni_version.is_none())) {
         return Ok(None);
     }
     // Adding workers to another tool's cluster records their --cni, and that is no request to install it.

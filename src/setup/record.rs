@@ -1,10 +1,11 @@
 //! Bringing the cluster's record up to date at the end of a setup command.
 
-use crate::cluster::{Cluster, identity};
+use crate::cluster::{Cluster, identity, names};
 use crate::config::HostAddress;
 use crate::failure::Result;
 use crate::kube::{Fingerprint, Record};
 use crate::node::SurveyedHost;
+use crate::remote::Step;
 use crate::survey::Survey;
 
 pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
@@ -55,7 +56,28 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
     if !new_machines.is_empty() && !survey.lead().host.is_dry_run() {
         date_machines(&mut record, &new_machines, cluster, survey)?;
     }
-    record.save(&cluster.api, stored)
+    let mut step = record.save_step(stored);
+    if !cluster.run.has_changed_a_host()
+        && stored.is_some_and(|old| adds_only_what_holds(&record, old))
+    {
+        step = step.map(Step::housekeeping);
+    }
+    cluster.master.run_if(step)?;
+    names::remember(cluster, settings.name.as_ref());
+    Ok(())
+}
+
+/// For a run that has changed no node: whether the records differ only in labels, taints and flags, which the nodes
+/// must then have had already. To note those is no change of the cluster.
+fn adds_only_what_holds(new: &Record, old: &Record) -> bool {
+    let mut rest = new.clone();
+    rest.settings.single_node = old.settings.single_node;
+    for (name, entry) in &mut rest.nodes {
+        if let Some(earlier) = old.nodes.get(name) {
+            entry.settings = earlier.settings.clone();
+        }
+    }
+    rest == *old
 }
 
 /// By the master's clock, which also says when each Node was made. That clock is known only to a second or so, and an

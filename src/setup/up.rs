@@ -101,6 +101,7 @@ fn build(run: &Run) -> Result<()> {
     readdress::finish(cluster, &survey)?;
     setup.record_and_test(cluster)?;
     kubeconfig_files::after_build(cluster, &survey.spec.name)?;
+    named_addons::mention_unlisted(cluster);
     run.on_master(survey.lead(), || {
         install_addons(cluster, &survey, &named, &addons)
     })?;

@@ -41,6 +41,10 @@ impl Survey {
         self.nodes.iter().any(|node| *node.machine.name == *name)
     }
 
+    pub fn hosts(&self) -> Vec<Arc<Host>> {
+        self.nodes.iter().map(|node| node.host.clone()).collect()
+    }
+
     pub fn lead(&self) -> &SurveyedHost {
         &self.nodes[0]
     }
@@ -187,6 +191,37 @@ pub fn for_upgrade(cluster: &Cluster, spec: ClusterSpec) -> Result<Survey> {
         spec,
     };
     let probed = probed.into_iter().map(|(_, probed)| probed).collect();
+    examine(run, &hosts, probed, intake)?.admit(run)
+}
+
+/// The survey of hosts that the run has found among the cluster's nodes, the masters first.
+/// It can be repeated as the run goes on.
+pub fn of_members(
+    cluster: &Cluster,
+    hosts: Vec<Arc<Host>>,
+    purpose: Purpose,
+    spec: ClusterSpec,
+) -> Result<Survey> {
+    let run = cluster.run;
+    if !matches!(purpose, Purpose::Describe) {
+        run.list(&hosts, Listed::ForChange);
+    }
+    let is_master = |host: &Arc<Host>| {
+        let node = host.node_name().and_then(|name| cluster.state.node(&name));
+        node.is_some_and(|node| node.master)
+    };
+    let masters = hosts.partition_point(is_master);
+    let hosts = with_roles(hosts, masters);
+    let (probed, _) = probe_all(run, &hosts, false)?;
+    let intake = Intake {
+        purpose,
+        asked: &run.config.settings,
+        id: cluster.id.clone(),
+        state: Some(cluster.state.clone()),
+        essential: hosts.len(),
+        also_workers: Vec::new(),
+        spec,
+    };
     examine(run, &hosts, probed, intake)?.admit(run)
 }
 
@@ -369,7 +404,7 @@ fn examine(
         machines: &machines,
         force: run.config.options.force,
     }));
-    if let (Purpose::SetUp | Purpose::UseMaster, Some(state)) = (purpose, &state) {
+    if let (Purpose::SetUp | Purpose::UseMaster | Purpose::Adopt, Some(state)) = (purpose, &state) {
         findings.extend(live::identities(state, &nodes)?);
     }
     if let Purpose::Restore(backup) = purpose {

@@ -1,5 +1,6 @@
 //! Whole commands against the made-up hosts of `scripted`.
 
+mod adoption;
 mod causes;
 mod ceph;
 mod charts;
@@ -18,6 +19,7 @@ mod logins;
 mod masters;
 mod moves;
 mod named_addons;
+mod names;
 mod order;
 mod outputs;
 mod peers;

@@ -158,3 +158,41 @@ fn status_points_a_claim_without_a_class_to_storage() {
         .ok()
         .never_says("cannot bind");
 }
+
+#[test]
+fn an_add_on_that_the_file_drops_is_mentioned_and_its_removal_keeps_volumes() {
+    let world = World::built();
+    world
+        .run(&format!(
+            "up --master m1 --addon storage,ingress {BALANCER}"
+        ))
+        .ok();
+    world.apply("{kind: PersistentVolume, metadata: {name: data}}");
+    world.write("lab.yaml", "masters: [m1]\naddons: [ingress]");
+    for line in ["up -f lab.yaml", "status -f lab.yaml"] {
+        world
+            .run(line)
+            .ok()
+            .says("run: k8s-cluster remove-addon --master m1 storage")
+            .never_says("the add-on ingress stays");
+    }
+    world
+        .run("remove-addon --master m1 storage")
+        .exits(2)
+        .says("--yes");
+    world
+        .run("remove-addon --master m1 metrics --yes")
+        .exits(3)
+        .says("choose from: storage");
+    let namespaces = world.cluster().names("Namespace");
+    for name in ["storage", "ingress", "load-balancer"] {
+        world
+            .run(&format!("remove-addon --master m1 {name} --yes"))
+            .ok();
+    }
+    world.run("status --master m1").ok().says("add-ons:  -");
+    let cluster = world.cluster();
+    assert_eq!(cluster.names("Deployment"), [""; 0]);
+    assert_eq!(cluster.names("Namespace"), namespaces);
+    assert_eq!(cluster.names("PersistentVolume"), ["data"]);
+}

@@ -160,3 +160,98 @@ fn only_this_clusters_old_upgrade_backups_are_deleted() {
     );
     assert!(path("upgrade-0").exists());
 }
+
+#[test]
+fn several_minors_are_taken_one_at_a_time_and_resumed_where_they_stopped() {
+    let world = World::fresh();
+    world
+        .run("up --master m1 w1 --kubernetes-version 1.33.4 --addon metrics")
+        .ok();
+    world
+        .run("upgrade --master m1 --to 1.33.1")
+        .exits(3)
+        .says("cannot be downgraded");
+    world.reply_once(
+        "w1: configure containerd and the kubelet",
+        Reply::fail("it went wrong", ""),
+    );
+    let run = world.run(UPGRADE).exits(1).outcomes("m1=changed w1=failed");
+    let plan = &run.json()["plan"];
+    assert_eq!(plan["stops"].as_array().unwrap().len(), 3);
+    run.says("waiting: m1, w1").says("metrics      0.8.1");
+
+    world
+        .run(UPGRADE)
+        .ok()
+        .says("by way of: 1.34.")
+        .says("metrics is at 0.9.0");
+    assert_eq!(
+        world.log().hosts_of("finish"),
+        ["w1", "m1", "w1", "m1", "w1"]
+    );
+    world
+        .run(UPGRADE)
+        .ok()
+        .outcomes("m1=unchanged w1=unchanged");
+}
+
+/// A cluster on 1.35 whose Calico is older than the table's.
+fn with_old_calico(flags: &str) -> World {
+    let world = World::fresh();
+    world
+        .run(&format!(
+            "up --master m1 w1 --kubernetes-version 1.35.4 {flags}"
+        ))
+        .ok();
+    let cluster = world.cluster();
+    let mut set = cluster
+        .all("DaemonSet")
+        .find(|set| set["metadata"]["name"] == "calico-node")
+        .unwrap()
+        .clone();
+    set["spec"]["template"]["spec"]["containers"][0]["image"] =
+        "quay.io/calico/node:v3.30.1".into();
+    world.apply(&set.to_string());
+    world
+}
+
+#[test]
+fn the_pod_network_follows_unless_its_version_was_named() {
+    let world = with_old_calico("");
+    world.run("upgrade --master m1 --runc-version 1.5.2").ok();
+    world.log().assert_none("m1: apply the pod network calico");
+    world.run(UPGRADE).ok().says("calico is at 3.32.1");
+    world
+        .log()
+        .assert_order(&["w1: finish", "m1: apply the pod network calico"]);
+
+    let world = with_old_calico("--cni-version 3.30.1");
+    world
+        .run(UPGRADE)
+        .ok()
+        .says("run `up` with --cni-version 3.32.1");
+    world.log().assert_none("m1: apply the pod network calico");
+}
+
+#[test]
+fn a_budget_that_lets_no_pod_go_is_refused_before_any_change() {
+    let world = World::built_a_minor_behind();
+    let budget = |wanted: u8| {
+        format!(
+            "{{kind: PodDisruptionBudget, metadata: {{name: one, namespace: shop}},
+              spec: {{selector: {{matchLabels: {{app: db}}}}}}, status: {{desiredHealthy: {wanted}, expectedPods: 1}}}}"
+        )
+    };
+    world.apply(
+        "{kind: Pod, metadata: {name: db, namespace: shop, labels: {app: db}, ownerReferences: [{controller: true}]},
+          spec: {nodeName: w2}}",
+    );
+    world.apply(&budget(1));
+    world
+        .run(UPGRADE)
+        .exits(3)
+        .says("shop/db on w2, by the budget one");
+    world.log().assert_no_change();
+    world.apply(&budget(0));
+    world.run(UPGRADE).ok();
+}

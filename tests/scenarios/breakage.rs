@@ -231,9 +231,8 @@ mod faults {
                     named += 1;
                 }
                 run_at(&lab, *place, worker, mend);
-                if !make.starts_with("ip") {
-                    lab.eventually(UP);
-                }
+                // CoreDNS, for one, takes a while to notice that it reaches the API server again.
+                lab.eventually(UP);
             }
             println!(
                 "{named} named, {working} left working, {} wrong",
@@ -244,7 +243,6 @@ mod faults {
                 "{}",
                 wrong.join("\n\n")
             );
-            lab.sh(UP).ok();
         }
     }
 }

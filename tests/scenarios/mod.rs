@@ -11,6 +11,7 @@
 //! | `mod real_parts`, and the file `real_parts.rs` | `make test-upstream` |
 
 mod addons;
+mod adoption;
 mod backup;
 mod breakage;
 mod broken_hosts;

@@ -1,4 +1,4 @@
-//! From Kubernetes 1.33 to 1.34, under a service that must go on answering.
+//! From Kubernetes 1.33 to 1.34, under a service that must go on answering. `adoption.rs` has the upgrade that CI runs.
 
 use crate::support::{Lab, Saved};
 use std::sync::LazyLock;
@@ -14,32 +14,8 @@ fn old_cluster() -> Lab {
     lab.sh("k8s-cluster up --master m1 w1 w2 --kubernetes-version 1.33.4")
         .ok();
     lab.use_cluster("m1");
-    lab.sh(&format!(
-        "kubectl apply -f {}; kubectl rollout status deployment/web --timeout 2m",
-        Lab::fixture("web.yaml")
-    ))
-    .ok();
+    lab.start_web_server();
     lab
-}
-
-/// Asks the web server three times a second, until `assert_every_request_was_answered`.
-fn start_client(lab: &Lab) {
-    // kube-proxy takes up to a second to learn of a new Service's pods, and refuses requests until then.
-    lab.eventually("ssh m1 curl -sS -m 5 10.96.0.80");
-    lab.daemon(
-        "m1",
-        "client",
-        "while sleep 0.3; do curl -sS -m 5 10.96.0.80 || date; done >/root/answers 2>&1",
-    );
-}
-
-#[track_caller]
-fn assert_every_request_was_answered(lab: &Lab) {
-    let answers = lab.root("m1", "systemctl stop client; cat /root/answers");
-    assert!(answers.lines().count() > 100);
-    let numbered = answers.lines().enumerate();
-    let failed = Vec::from_iter(numbered.filter(|(_, line)| *line != "hello"));
-    assert_eq!(failed, [], "of {} requests", answers.lines().count());
 }
 
 #[track_caller]
@@ -56,24 +32,24 @@ fn assert_upgraded(lab: &Lab) {
     }
 }
 
-#[test]
-#[ignore = "needs the lab"]
-fn a_cluster_is_upgraded_with_its_hand_edits_while_a_service_answers() {
-    let lab = old_cluster();
-    lab.edit_by_hand();
-    start_client(&lab);
-    lab.sh(&format!("k8s-cluster {UPGRADE} --backup upgrade.backup"))
+mod faults {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn a_cluster_is_upgraded_with_its_hand_edits_while_a_service_answers() {
+        let lab = Lab::load(&OLD_CLUSTER);
+        lab.edit_by_hand();
+        lab.start_client();
+        lab.sh(&format!("k8s-cluster {UPGRADE} --backup upgrade.backup"))
         .ok()
         .says("keeping the hand edits of kube-apiserver: --encryption-provider-config, volumeMounts.keys, volumes.keys\n")
         .says("w1: keeping the hand edits of the kubelet: maxPods\n")
         .never_says("w2: keeping");
-    lab.assert_hand_edits_hold();
-    assert_every_request_was_answered(&lab);
-    assert_upgraded(&lab);
-}
-
-mod faults {
-    use super::*;
+        lab.assert_hand_edits_hold();
+        lab.assert_every_request_was_answered();
+        assert_upgraded(&lab);
+    }
 
     #[test]
     #[ignore = "needs the lab"]
@@ -83,9 +59,6 @@ mod faults {
         lab.sh("k8s-cluster up --master m1 w1 w2")
             .exits(3)
             .says("k8s-cluster upgrade --master m1 --to 1.34.3");
-        lab.sh("k8s-cluster upgrade --master m1 --to 1.35.0")
-            .exits(3)
-            .says("--to 1.34, then --to 1.35");
         lab.sh("k8s-cluster upgrade --master m1 --to 1.33.1")
             .exits(3)
             .says("cannot be downgraded");
@@ -134,7 +107,7 @@ mod faults {
         };
         let old_runtime = runtime();
         lab.edit_by_hand();
-        start_client(&lab);
+        lab.start_client();
 
         lab.kill_at(
             &format!("{UPGRADE} -v --backup upgrade.backup"),
@@ -145,13 +118,12 @@ mod faults {
         lab.sh("k8s-cluster status --master m1")
             .says("version drift: w2 runs v1.33.4");
 
-        // A budget that allows nothing is named, and the cordon ends as it was.
+        // A budget that allows nothing is named before any node is cordoned.
         lab.sh("kubectl patch pdb web -p '{\"spec\": {\"minAvailable\": 2}}'")
             .ok();
-        lab.sh(&format!("k8s-cluster {UPGRADE} --drain-timeout 3s --json"))
-            .exits(1)
-            .outcomes("m1=unchanged w1=changed w2=failed")
-            .blames("w2", &["web-", "disruption budget"]);
+        lab.sh(&format!("k8s-cluster {UPGRADE} --json"))
+            .exits(3)
+            .says("on w2, by the budget web");
         lab.sh("kubectl get nodes; kubectl patch pdb web -p '{\"spec\": {\"minAvailable\": 1}}'")
             .ok()
             .never_says("SchedulingDisabled");
@@ -164,7 +136,7 @@ mod faults {
                 .zip(old_runtime.lines())
                 .all(|(now, before)| now != before)
         );
-        assert_every_request_was_answered(&lab);
+        lab.assert_every_request_was_answered();
         lab.assert_hand_edits_hold();
         assert_upgraded(&lab);
     }

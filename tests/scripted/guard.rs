@@ -21,7 +21,8 @@ pub fn check(
             .map(|pair| pair[1].as_str())
     };
     let command = words[0].as_str();
-    if LOCAL_COMMANDS.contains(&command) || words.iter().take(2).any(|word| word == "--help") {
+    let is_local = LOCAL_COMMANDS.contains(&command) && !has("--from-cluster");
+    if is_local || words.iter().take(2).any(|word| word == "--help") {
         return Ok(());
     }
     let file = std::fs::read_to_string(folder.join(value_of("-f").unwrap_or("cluster.yaml")))
@@ -43,9 +44,17 @@ pub fn check(
         || variables
             .iter()
             .any(|(name, value)| name == "K8S_CLUSTER_MASTER" && is_made_up(value))
-        || file
-            .lines()
-            .any(|line| line.strip_prefix("masters: [").is_some_and(is_made_up));
+        || file.split_once("masters:").is_some_and(|(_, list)| {
+            is_made_up(
+                list.trim_start_matches([' ', '[', '\n', '-'])
+                    .trim_start_matches("host: "),
+            )
+        })
+        || value_of("--name").is_some_and(|name| {
+            let known = format!(".local/state/k8s-cluster/clusters/{name}.json");
+            // `status` refuses a name that it does not know.
+            folder.join(known).exists() || command == "status"
+        });
     let is_aimed = match command {
         "join" => first_is_host,
         "setup-master" | "master" => first_is_host || names_master,

@@ -260,6 +260,7 @@ impl Host {
             "resetting",
             "readdressing",
             "unfinished-renew-certs",
+            "unfinished-adopt",
         ] {
             self.clear_marker(name);
         }

@@ -153,6 +153,7 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
             host.services.remove("kubelet");
             if step.name == "wipe the node" {
                 host.clear_marker("unfinished-reset");
+                host.clear_marker("adopted");
                 host.services.remove("k8s-cluster-service-route");
                 host.files
                     .remove("/etc/systemd/system/k8s-cluster-service-route.service");
@@ -161,6 +162,17 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
         "unmap Ceph's volumes" => {
             host.facts.remove("ceph-volumes");
         }
+        "take over its programs and units" => {
+            host.set_marker("unfinished-adopt", "");
+            host.set_marker("adopted", step.text("KUBELET_FLAGS"));
+            host.set_marker("node-name", step.text("NODE_NAME"));
+        }
+        "put it back as it was" => {
+            for name in ["unfinished-adopt", "adopted", "node-name"] {
+                host.clear_marker(name);
+            }
+        }
+        "note that adopt has ended" => host.clear_marker("unfinished-adopt"),
         "finish" => host.clear_marker("upgrading"),
         "delete old keys and passwords" => {
             host.facts.remove("cluster-copies");

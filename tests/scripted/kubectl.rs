@@ -80,6 +80,7 @@ fn kind_of(word: &str) -> &'static str {
         "networkpolicie" => "NetworkPolicy",
         "node" => "Node",
         "pod" => "Pod",
+        "poddisruptionbudget" => "PodDisruptionBudget",
         "pv" => "PersistentVolume",
         "rolebinding" => "RoleBinding",
         "serviceaccount" => "ServiceAccount",
@@ -176,6 +177,11 @@ fn change(model: &mut Model, call: &Call, input: &str) {
             let data = stored["data"].as_object_mut().unwrap();
             data.extend(documents(input)[0]["data"].as_object().unwrap().clone());
             data.retain(|_, value| !value.is_null());
+        }
+        ["delete"] => {
+            for object in documents(input) {
+                cluster.objects.remove(&key_of(&object));
+            }
         }
         ["delete", kind, ref names @ ..] => {
             cluster

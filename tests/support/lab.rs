@@ -106,9 +106,10 @@ impl Lab {
     /// Runs the tool, and kills it `seconds` after its progress has shown this text.
     #[track_caller]
     pub fn kill_at(&self, arguments: &str, text: &str, seconds: u32) {
+        let text = shlex::try_quote(text).unwrap();
         self.sh(&format!(
             "k8s-cluster {arguments} 2>progress &
-            until grep -qsF '{text}' progress; do kill -0 $! || {{ cat progress; exit 1; }}; sleep 0.05; done
+            until grep -qsF -e {text} progress; do kill -0 $! || {{ cat progress; exit 1; }}; sleep 0.05; done
             sleep {seconds}; kill -9 $!; rm progress"
         ))
         .ok();

@@ -8,6 +8,7 @@ mod offline;
 mod run;
 mod saved;
 mod strike;
+mod workload;
 
 pub use capture::Capture;
 pub use cluster::PODMAN_FILE;

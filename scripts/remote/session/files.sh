@@ -15,6 +15,8 @@ keep_old_file() {
   local copy
   if [[ ! -f $1 ]] || is_as_written "$1"; then
     :
+  elif [[ $1 == /etc/containerd/config.toml && -e $STATE/adopted ]]; then
+    back_up "$1" # it is only added to
   elif [[ $1 == /etc/containerd/config.toml ]]; then
     OLD_CONTAINERD_CONFIG=$(backup_path "$1")
     cp -pL "$1" "$OLD_CONTAINERD_CONFIG"

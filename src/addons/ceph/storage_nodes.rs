@@ -110,7 +110,7 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         if facts.firewall.is_some() && facts.file(paths::PEERS_UNIT).is_none() {
             let ports = manifests::PORTS.join(" ");
             let warning = format!(
-                "its firewall does not follow the cluster's nodes; run `k8s-cluster up` for it, or if another tool set it up, let them reach {ports}"
+                "its firewall does not follow the cluster's nodes; run `k8s-cluster up` for it, or `k8s-cluster adopt` if another tool set it up, or let them reach {ports}"
             );
             report::warn(Some(label), &warning);
         }

@@ -58,7 +58,7 @@ pub fn install(
     prove(cluster, survey, range)
 }
 
-fn pool(range: AddressRange) -> Vec<Value> {
+pub fn pool(range: AddressRange) -> Vec<Value> {
     let object = |kind: &str, spec: Value| {
         let metadata = json!({"name": POOL, "namespace": NAMESPACE});
         json!({"apiVersion": "metallb.io/v1beta1", "kind": kind, "metadata": metadata, "spec": spec})

@@ -4,6 +4,7 @@ mod addons;
 mod hooks;
 mod hosts;
 mod registries;
+pub mod template;
 
 use super::{Inventory, SshDefaults, values};
 use crate::config::yaml::{Mistake, Node};

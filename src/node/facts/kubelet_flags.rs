@@ -1,8 +1,9 @@
 //! The flags that a kubelet runs with, and those that the host's own files add after this tool's.
 
 use crate::config::{NodeSettings, pattern};
-use crate::node::{Facts, paths};
+use crate::node::{Facts, Marker, paths};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 /// The kubelet merges these when they are repeated. Of any other flag, the last one counts.
@@ -46,9 +47,47 @@ pub fn overrides(later: &Flag, name: &str, value: &str) -> bool {
     later.name == name && later.value != value && !MERGED.contains(&name)
 }
 
+fn all_running(facts: &Facts) -> Vec<Flag> {
+    parse(facts.live.kubelet_command.iter().map(String::as_str))
+}
+
+/// The value that the running kubelet has for a flag.
+pub fn running(facts: &Facts, name: &str) -> Option<String> {
+    let last = all_running(facts)
+        .into_iter()
+        .rfind(|flag| flag.name == name);
+    last.map(|flag| flag.value)
+}
+
+/// The flags that the owner gave the kubelet in a unit, where this tool's drop-in takes their place.
+/// An adopted host has noted them. On any other host, they are those that the kubelet has from no other source.
+pub fn of_owner(facts: &Facts) -> BTreeMap<String, String> {
+    if let Some(noted) = facts.marker(Marker::Adopted) {
+        return serde_json::from_str(noted).unwrap_or_default();
+    }
+    let kubeadms = facts.file(paths::KUBEADM_FLAGS).unwrap_or_default();
+    let mut elsewhere = parse(kubeadms.split(['"', ' ']).filter(|word| !word.is_empty()));
+    elsewhere.extend(hosts_own(facts).into_iter().flat_map(|(_, flags)| flags));
+    let is_ours = pattern!("^(config|(bootstrap-)?kubeconfig|hostname-override|node-ip)$");
+
+    let mut flags = BTreeMap::<String, String>::new();
+    for flag in all_running(facts) {
+        if is_ours.is_match(&flag.name) || elsewhere.contains(&flag) {
+            continue;
+        }
+        match flags.get_mut(&flag.name) {
+            Some(earlier) if MERGED.contains(&&*flag.name) => {
+                *earlier += &format!(",{}", flag.value)
+            }
+            _ => drop(flags.insert(flag.name, flag.value)),
+        }
+    }
+    flags
+}
+
 /// The flags that were asked for, and that the running kubelet does not have.
 pub fn not_in_force(facts: &Facts, asked: &NodeSettings) -> Vec<Flag> {
-    let running = parse(facts.live.kubelet_command.iter().map(String::as_str));
+    let running = all_running(facts);
     let mut missing = Vec::new();
     for (name, value) in &asked.kubelet_args {
         let flag = Flag {

@@ -2,13 +2,15 @@
 
 use super::host_settings::HostSettings;
 use super::services::unit_word;
-use super::{programs, proxy, registries};
+use super::{owners_containerd, programs, proxy, registries};
 use crate::artifacts::Component;
 use crate::config::Version;
 use crate::node::paths::{self, CRI_SOCKET, HEADER};
 use crate::node::{Facts, Machine};
 use crate::remote::{FileChange, Service};
 use crate::spec::ClusterSpec;
+
+const PROGRAM: &str = "/usr/local/bin/containerd";
 
 /// The files that differ from what they should be.
 pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
@@ -24,19 +26,30 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
     let mut files = Vec::new();
 
     let own = HostSettings::read(spec, facts);
-    if let Some(mut file) = change(
-        paths::CONTAINERD_CONFIG,
-        Some(config(spec, machine, version, &own)),
-    ) {
-        if own.has_logins() || !registries::logins(spec, facts).is_empty() {
+    let managed = registries::files(spec, facts);
+    let wanted = if machine.is_adopted() {
+        owners_containerd::config(spec, facts)
+    } else {
+        Some(config(spec, machine, version, &own))
+    };
+    // They come first, since the new configuration no longer says what they hold.
+    if !machine.is_adopted() || owners_containerd::needs_folder(spec) {
+        files.extend(own.registry_files(facts, &managed));
+    }
+    if let Some(mut file) = wanted.and_then(|text| change(paths::CONTAINERD_CONFIG, Some(text))) {
+        if own.has_logins() || !registries::logins(spec, facts).is_empty() || machine.is_adopted() {
             file.mode = "600";
         }
         files.push(file);
     }
     // A containerd that came with the host keeps its own unit.
-    if foreign_path.is_none() || !facts.unit(Service::Containerd).exists {
-        let unit = unit(foreign_path.unwrap_or("/usr/local/bin/containerd"));
+    if (foreign_path.is_none() && !machine.is_adopted()) || !facts.unit(Service::Containerd).exists
+    {
+        let unit = unit(foreign_path.unwrap_or(PROGRAM));
         files.extend(change(paths::CONTAINERD_UNIT, Some(unit)));
+    }
+    if machine.is_adopted() {
+        files.extend(program_drop_in(facts));
     }
     if let Some(file) = change(paths::CONTAINERD_PROXY, proxy_drop_in(spec, machine)) {
         // The proxy's URL may hold a password.
@@ -45,9 +58,6 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
             ..file
         });
     }
-    // They come first, since the new configuration no longer says what they hold.
-    let managed = registries::files(spec, facts);
-    files.splice(..0, own.registry_files(facts, &managed));
     files.extend(managed);
 
     let has_crictl = programs::planned(spec, machine, Component::Crictl).is_some();
@@ -58,6 +68,16 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
     files
 }
 
+/// The drop-in of an adopted host, unless it is in place.
+pub fn program_drop_in(facts: &Facts) -> Option<FileChange> {
+    let text = format!("{HEADER}[Service]\nExecStart=\nExecStart={PROGRAM}");
+    facts.change(
+        paths::CONTAINERD_PROGRAM,
+        Some(text),
+        Some(Service::Containerd),
+    )
+}
+
 /// Whether this tool has given containerd the password of a registry, a mirror or a proxy.
 pub fn has_passwords(facts: &Facts) -> bool {
     let has = |path, text| {
@@ -65,12 +85,18 @@ pub fn has_passwords(facts: &Facts) -> bool {
             .file(path)
             .is_some_and(|file| file.starts_with(HEADER) && file.contains(text))
     };
-    has(paths::CONTAINERD_CONFIG, registries::LOGINS_HEADING)
+    !registries::stored_logins(facts).is_empty()
         || has(paths::CONTAINERD_PROXY, "@")
         || has(paths::REGISTRY_MIRROR, "@")
 }
 
 fn proxy_drop_in(spec: &ClusterSpec, machine: &Machine) -> Option<String> {
+    // An owner's containerd has the proxy that it needs, unless the settings name another.
+    let is_unasked =
+        spec.settings.proxy.is_none() && machine.facts.file(paths::CONTAINERD_PROXY).is_none();
+    if machine.is_adopted() && is_unasked {
+        return None;
+    }
     let url = proxy::url(spec, &machine.facts)?.reveal();
     let variables = [
         format!("HTTP_PROXY={url}"),

@@ -4,7 +4,11 @@ use crate::node::{Facts, Machine};
 use crate::spec::ClusterSpec;
 
 /// The ports at which users reach this node. A firewall opens them to everyone.
+/// On an adopted host there are none, since its owner has decided who may come.
 pub fn public_ports(spec: &ClusterSpec, machine: &Machine) -> Vec<String> {
+    if machine.is_adopted() {
+        return Vec::new();
+    }
     let mut ports = vec!["30000-32767/tcp".to_owned(), "30000-32767/udp".to_owned()];
     if machine.is_master() {
         ports.push(format!("{}/tcp", spec.api_port()));

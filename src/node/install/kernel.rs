@@ -2,13 +2,20 @@
 
 use crate::network;
 use crate::node::Machine;
+use crate::node::facts::kubelet_flags;
+use crate::node::live_config::LiveConfig;
 use crate::node::paths::{self, HEADER, KERNEL_SETTINGS};
 use crate::remote::{Step, script};
 use crate::spec::ClusterSpec;
 
 /// Swap stays on in a container, where it is the outer machine's, and when the user's kubelet allows it.
 pub fn keeps_swap(spec: &ClusterSpec, machine: &Machine) -> bool {
-    machine.facts.is_container
+    let facts = &machine.facts;
+    let file = LiveConfig::of(facts).kubelet.unwrap_or_default();
+    let runs_with_swap = file["failSwapOn"] == false
+        || kubelet_flags::running(facts, "fail-swap-on").is_some_and(|value| value == "false");
+    facts.is_container
+        || (machine.is_adopted() && runs_with_swap)
         || spec
             .kubeadm
             .get("KubeletConfiguration", "/failSwapOn")

@@ -4,9 +4,11 @@ use super::services::unit_word;
 use super::{kernel, programs};
 use crate::artifacts::Component;
 use crate::node::Machine;
+use crate::node::facts::kubelet_flags;
 use crate::node::paths::{self, HEADER};
 use crate::remote::{FileChange, Service};
 use crate::spec::ClusterSpec;
+use std::collections::BTreeMap;
 
 /// The files that differ from what they should be.
 pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
@@ -39,14 +41,21 @@ WantedBy=multi-user.target"
         format!("--hostname-override={}", machine.name),
         format!("--node-ip={}", machine.address),
     ];
-    arguments.extend(facts.resolver().map(|path| format!("--resolv-conf={path}")));
-    if facts.is_container {
-        arguments.push("--fail-swap-on=false".into());
+    let mut flags = BTreeMap::new();
+    if machine.is_adopted() {
+        // Its owner has settled its resolver and its swap.
+        flags = kubelet_flags::of_owner(facts);
+    } else {
+        arguments.extend(facts.resolver().map(|path| format!("--resolv-conf={path}")));
+        if facts.is_container {
+            arguments.push("--fail-swap-on=false".into());
+        }
+    }
+    for (flag, value) in &machine.wanted.kubelet_args {
+        flags.insert(flag.to_string(), value.clone());
     }
     arguments.extend(
-        machine
-            .wanted
-            .kubelet_args
+        flags
             .iter()
             .map(|(flag, value)| format!("--{flag}={value}")),
     );
@@ -73,11 +82,15 @@ ExecStart={program} --config=/var/lib/kubelet/config.yaml \\
   $KUBELET_EXTRA_ARGS",
         arguments.join(" \\\n  ")
     );
-    [
-        (paths::KUBELET_UNIT, unit),
-        (paths::KUBELET_DROP_IN, drop_in),
-    ]
-    .into_iter()
-    .filter_map(|(path, text)| facts.change(path, Some(text), Some(Service::Kubelet)))
-    .collect()
+    let change = |path, text| facts.change(path, Some(text), Some(Service::Kubelet));
+    let has_owners_unit = machine.is_adopted()
+        && facts
+            .file(paths::KUBELET_UNIT)
+            .is_some_and(|text| !text.starts_with(HEADER));
+    let mut files = Vec::new();
+    if !has_owners_unit {
+        files.extend(change(paths::KUBELET_UNIT, unit));
+    }
+    files.extend(change(paths::KUBELET_DROP_IN, drop_in));
+    files
 }

@@ -6,6 +6,7 @@ pub mod firewall;
 mod host_settings;
 pub mod kernel;
 pub mod kubelet;
+mod owners_containerd;
 pub mod peers;
 pub mod programs;
 pub mod proxy;

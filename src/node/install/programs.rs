@@ -135,14 +135,23 @@ pub fn missing_releases(spec: &ClusterSpec, machine: &Machine) -> Vec<Release> {
         return Vec::new();
     };
     let keeps_defaults = is_upgraded_already(spec, machine);
+    // Docker shares the runtime, so not even an upgrade moves that unasked.
+    let keeps_owners = machine.is_adopted() && (!spec.is_upgrade || machine.facts.has_docker);
     let release = |(component, version, is_default): (Component, Version, bool)| {
-        let keep = machine.facts.program(component).is_some_and(|program| {
+        // An adopted host may keep its CNI plugins elsewhere, and do without crictl.
+        let is_optional = matches!(component, Component::CniPlugins | Component::Crictl);
+        let program = machine.facts.program(component);
+        if keeps_owners && is_optional && is_default && (program.is_none() || !spec.is_upgrade) {
+            return None;
+        }
+        let keep = program.is_some_and(|program| {
+            let is_hosts_own = program.foreign_path.is_some() || keeps_owners;
             let is_newer = program.version.as_ref().is_some_and(|own| *own > version);
             (machine.is_member()
                 && (!spec.is_upgrade || (is_default && (is_newer || keeps_defaults))))
                 || program.version.as_ref() == Some(&version)
                 || (is_newer && spec.kept_if_newer.contains(&component))
-                || (is_default && is_good_enough(component, &program, spec))
+                || (is_default && is_hosts_own && is_new_enough(component, &program, spec))
         });
         let is_static = component == Component::Containerd && machine.facts.has_old_libc;
         (!keep).then_some(Release {
@@ -187,8 +196,8 @@ pub fn missing_helm(spec: &ClusterSpec, machine: &Machine) -> Option<Release> {
     ))
 }
 
-/// A runtime that the host came with is kept, since Docker or the distribution may depend on it.
-pub fn is_good_enough(component: Component, program: &Program, spec: &ClusterSpec) -> bool {
+/// Whether a runtime that the host came with can be kept. Docker or the distribution may depend on it.
+pub fn is_new_enough(component: Component, program: &Program, spec: &ClusterSpec) -> bool {
     let (major, minor) = match component {
         Component::Containerd if spec.version.at_least(1, 36) => (2, 0),
         Component::Containerd => (1, 7),
@@ -196,11 +205,8 @@ pub fn is_good_enough(component: Component, program: &Program, spec: &ClusterSpe
         Component::Crictl => (1, 26),
         _ => return false,
     };
-    program.foreign_path.is_some()
-        && program
-            .version
-            .as_ref()
-            .is_some_and(|version| version.at_least(major, minor))
+    let version = program.version.as_ref();
+    version.is_some_and(|version| version.at_least(major, minor))
 }
 
 /// The program as it will be once `missing_releases` are installed.

@@ -41,6 +41,29 @@ pub fn stored_logins(facts: &Facts) -> BTreeMap<String, String> {
         .collect()
 }
 
+/// The registries that an earlier run gave a way of their own: each one's name, its URL, and its CA if it has one.
+pub fn stored_ways(facts: &Facts) -> Vec<(&str, &str, Option<&str>)> {
+    let way = |path| {
+        let host = str::strip_prefix(path, FOLDER)?
+            .strip_suffix("/hosts.toml")?
+            .strip_prefix('/')?;
+        let text = facts.file(path)?.strip_prefix(HEADER)?;
+        let url = pattern!(r#"^server = "(.*)""#)
+            .captures(text)?
+            .get(1)?
+            .as_str();
+        let authority = facts.file(&format!("{FOLDER}/{host}/{CA_FILE}"));
+        Some((
+            host,
+            url,
+            authority.and_then(|pem| pem.strip_prefix(HEADER)),
+        ))
+    };
+    let mut all = Vec::from_iter(facts.files().filter_map(way));
+    all.sort();
+    all
+}
+
 /// The end of containerd's configuration, which `reset` finds by its heading.
 /// Only logins given there also serve the pause image, kubeadm's pulls and a mirror.
 pub fn login_section(spec: &ClusterSpec, facts: &Facts, plugin: &str) -> String {

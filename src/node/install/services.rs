@@ -55,7 +55,7 @@ pub fn configure(
     if new_config.is_some() && spec.running_kubelet_config.is_some() {
         let mut edits = patches::kubelet_edits(spec, facts);
         edits.give_way_to(
-            spec.kubeadm
+            spec.asked_kubeadm
                 .get("KubeletConfiguration", "")
                 .unwrap_or_default(),
         );

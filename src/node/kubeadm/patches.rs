@@ -170,6 +170,20 @@ impl ManifestEdits {
         }
     }
 
+    /// Each edit's name, after its component's.
+    pub fn names(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for (component, edits) in &self.0 {
+            all.extend(
+                edits
+                    .names()
+                    .iter()
+                    .map(|name| format!("{component} {name}")),
+            );
+        }
+        all
+    }
+
     pub fn announce(&self, host: &Host) {
         for (component, edits) in &self.0 {
             announce(host, component, edits);

@@ -77,8 +77,11 @@ fn change(
     facts
         .change(&path(part), text(spec, part), service)
         .or_else(|| {
-            let live =
-                differences::of_node(facts, &spec.kubeadm, spec.running_kubelet_config.as_ref());
+            let live = differences::of_node(
+                facts,
+                &spec.asked_kubeadm,
+                spec.running_kubelet_config.as_ref(),
+            );
             live.iter()
                 .any(|difference| difference.part == part.0)
                 .then(|| unchanged(spec, part, service))?
@@ -235,7 +238,7 @@ pub fn control_plane(
         return steps;
     }
     let is_ours = master.is_member() && !master.is_managed_elsewhere();
-    let stored = differences::of_cluster(cluster, &spec.kubeadm);
+    let stored = differences::of_cluster(cluster, &spec.asked_kubeadm);
     let differs = |(name, ..): Part| stored.iter().any(|difference| difference.part == name);
     let due = |part: Part, is_lost: bool| {
         changed(part).or((is_ours && (is_lost || differs(part))).then(Vec::new))

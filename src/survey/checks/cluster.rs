@@ -132,10 +132,7 @@ pub fn settings(scope: &Scope, findings: &mut Findings) {
         if !scope.purpose.sets_up_masters() {
             findings.warn(Check::Fixed, message, "workers get the cluster's version");
         } else if is_newer {
-            let master = findings.machine.spec.address.as_ref();
-            let master = master
-                .map(|address| format!(" --master {address}"))
-                .unwrap_or_default();
+            let master = scope.master_flag();
             findings.refuse(
                 Check::Fixed,
                 message,
@@ -157,13 +154,10 @@ pub fn settings(scope: &Scope, findings: &mut Findings) {
             );
         }
     }
-    let overrides = cluster
-        .record
-        .as_ref()
-        .map(|record| record.settings.kubeadm_config.clone().unwrap_or_default());
-    if let Some(setting) = overrides
-        .zip(asked.kubeadm_config.as_ref())
-        .and_then(|(before, now)| reconfigure::fixed_difference(&before, now))
+    if cluster.record.is_some()
+        && asked.kubeadm_config.is_some()
+        && let Some(setting) =
+            reconfigure::fixed_difference(&cluster.whole_kubeadm(), &spec.kubeadm)
         && scope.purpose.sets_up_masters()
     {
         findings.refuse(
@@ -217,6 +211,20 @@ pub fn existing_network(scope: &Scope, findings: &mut Findings) {
             Check::Fixed,
             format!("the cluster already has a pod network, and {asked} would conflict with it"),
             "pass --cni none, which leaves that network as it is",
+        );
+    }
+}
+
+/// This tool's manifest would undo whatever the owner of an adopted network has configured.
+pub fn owners_network(scope: &Scope, findings: &mut Findings) {
+    if let (Some(cluster), Some(asked)) = (scope.cluster, &scope.asked.cni_version)
+        && cluster.has_owners_network()
+        && cluster.network_version() != Some(asked)
+    {
+        findings.refuse(
+            Check::Fixed,
+            format!("the pod network came with the adopted cluster, so this tool does not move it to {asked}"),
+            "leave --cni-version out, and upgrade the network in the way that it was installed",
         );
     }
 }

@@ -230,7 +230,7 @@ fn refuse_replacing_dockers_containerd(spec: &ClusterSpec, path: &str, findings:
         message =
             format!("Docker uses containerd {own} in {path}, which would be replaced by {wanted}");
         // The version may come from the cluster's record, so leaving the flag out is no fix.
-        if programs::is_good_enough(Component::Containerd, program, spec) {
+        if programs::is_new_enough(Component::Containerd, program, spec) {
             fix = format!("to keep Docker's, add this host with --containerd-version {own}");
         }
     }

@@ -1,6 +1,7 @@
 //! What is refused, or warned of, before anything changes. docs/troubleshooting.md lists each check.
 
 pub mod addons;
+pub mod adoption;
 mod bundle;
 mod cluster;
 pub mod disks;
@@ -30,16 +31,24 @@ use finding::Findings;
 /// Every check that needs only the probe's facts.
 pub fn run(scope: &Scope) -> Vec<Finding> {
     let mut all = Vec::new();
+    if let Purpose::Describe = scope.purpose {
+        return all;
+    }
     let duplicates = identity::Duplicates::of(scope.machines);
     for machine in scope.machines {
         let findings = &mut Findings::new(machine);
         unfinished::operations(scope.purpose, findings);
         if let Purpose::Upgrade = scope.purpose {
             bundle::contents(scope.spec, findings);
-            upgrade::node(scope.spec, findings);
+            upgrade::node(scope, findings);
             settings::before_upgrade(scope, findings);
             host::containerd_version(scope.spec, findings);
             leftovers::manifest_copies(true, findings);
+            if machine.is_managed_elsewhere() {
+                settings::programs(scope, findings);
+            }
+        } else if let Purpose::Adopt = scope.purpose {
+            adoption::node(findings);
         } else {
             of_setup(scope, &duplicates, findings);
         }
@@ -62,6 +71,7 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
     if machine.is_lead() {
         cluster::settings(scope, findings);
         cluster::existing_network(scope, findings);
+        cluster::owners_network(scope, findings);
         cluster::etcd_alarm(scope, findings);
         network::range_sizes(scope, findings);
         network::kube_proxy(scope, findings);

@@ -17,6 +17,10 @@ pub enum Purpose<'a> {
     Join(&'a JoinString),
     Restore(&'a Manifest),
     Upgrade,
+    /// To take over members that another tool set up.
+    Adopt,
+    /// Only to say what they are, which nothing stands in the way of.
+    Describe,
 }
 
 impl<'a> Purpose<'a> {
@@ -28,7 +32,7 @@ impl<'a> Purpose<'a> {
     }
 
     pub fn sets_up_masters(self) -> bool {
-        matches!(self, Purpose::SetUp | Purpose::Restore(_))
+        matches!(self, Purpose::SetUp | Purpose::Restore(_) | Purpose::Adopt)
     }
 }
 
@@ -44,6 +48,23 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
+    /// The words that aim a suggested command at the same cluster, with a space before them.
+    pub(super) fn master_flag(&self) -> String {
+        let address = self
+            .master()
+            .and_then(|master| master.spec.address.as_ref());
+        address
+            .map(|address| format!(" --master {address}"))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn how_to_adopt(&self) -> String {
+        format!(
+            "take it over with `k8s-cluster adopt{}`",
+            self.master_flag()
+        )
+    }
+
     pub(super) fn master(&self) -> Option<&Machine> {
         self.machines
             .first()

@@ -30,17 +30,13 @@ pub fn programs(scope: &Scope, findings: &mut Findings) {
             continue;
         };
         let name = component.name();
-        let mut fix = format!(
-            "leave --{name}-version out, and replace it with the tool that set this node up"
-        );
-        if !machine.is_managed_elsewhere() {
-            let master = scope
-                .master()
-                .and_then(|master| master.spec.address.as_ref());
-            let master = master
-                .map(|address| format!(" --master {address}"))
-                .unwrap_or_default();
-            fix = format!("run: k8s-cluster upgrade{master} --{name}-version {version}");
+        let master = scope.master_flag();
+        let mut fix = format!("run: k8s-cluster upgrade{master} --{name}-version {version}");
+        if machine.is_managed_elsewhere() {
+            fix = format!(
+                "another tool set this node up; {}, and then {fix}",
+                scope.how_to_adopt()
+            );
         }
         findings.refuse(
             Check::Fixed,
@@ -61,7 +57,10 @@ pub fn of_another_tool(scope: &Scope, findings: &mut Findings) {
         findings.refuse(
             Check::Fixed,
             message,
-            format!("leave the setting out, or first {how}"),
+            format!(
+                "leave the setting out; or {}; or first {how}",
+                scope.how_to_adopt()
+            ),
         );
     };
     if !machine.facts.live.kubelet_command.is_empty() {
@@ -72,7 +71,7 @@ pub fn of_another_tool(scope: &Scope, findings: &mut Findings) {
             );
         }
     }
-    for difference in differences::of_node(&machine.facts, &scope.spec.kubeadm, None) {
+    for difference in differences::of_node(&machine.facts, &scope.spec.asked_kubeadm, None) {
         let how = match difference.part {
             "kubelet" => {
                 "put it in /var/lib/kubelet/config.yaml there, and run: systemctl restart kubelet"
@@ -85,7 +84,7 @@ pub fn of_another_tool(scope: &Scope, findings: &mut Findings) {
     if let (Purpose::SetUp, Some(cluster)) = (scope.purpose, scope.cluster)
         && machine.is_lead()
     {
-        let lacking = differences::all_of_cluster(cluster, &scope.spec.kubeadm);
+        let lacking = differences::all_of_cluster(cluster, &scope.spec.asked_kubeadm);
         if !lacking.is_empty() {
             refuse(
                 format!(
@@ -107,13 +106,13 @@ pub fn before_upgrade(scope: &Scope, findings: &mut Findings) {
     }
     let mut all = differences::of_node(
         &machine.facts,
-        &spec.kubeadm,
+        &spec.asked_kubeadm,
         spec.running_kubelet_config.as_ref(),
     );
     if let Some(cluster) = scope.cluster
         && machine.is_lead()
     {
-        all.extend(differences::of_cluster(cluster, &spec.kubeadm));
+        all.extend(differences::of_cluster(cluster, &spec.asked_kubeadm));
     }
     for difference in all {
         findings.refuse(

@@ -20,7 +20,9 @@ pub fn operations(purpose: Purpose, findings: &mut Findings) {
             Operation::RemoveNode | Operation::Reset if !facts.is_node() => continue,
             // An upgrade would take the reboot's cordon for the user's.
             Operation::Reboot if matches!(purpose, Purpose::Upgrade) => Check::Maintenance,
-            Operation::RenewCerts | Operation::Upgrade | Operation::Reboot => {
+            Operation::Adopt if matches!(purpose, Purpose::Adopt) => continue,
+            Operation::Adopt if matches!(purpose, Purpose::Upgrade) => Check::Maintenance,
+            Operation::RenewCerts | Operation::Upgrade | Operation::Reboot | Operation::Adopt => {
                 if !is_set_up {
                     continue;
                 }

@@ -35,7 +35,7 @@ install_component() {
     chmod 755 "$program"
     # Two moves: the last is a rename, which a running program does not notice.
     mv "$program" "$target.new~"
-    mv "$target.new~" "$target"
+    mv "$target.new~" "$target" || fail "cannot replace $target"
   done
   if has restorecon; then restorecon "${targets[@]}"; fi
   { echo "$version" && stat -c '%s %n' "${targets[@]}"; } >"$stamp"

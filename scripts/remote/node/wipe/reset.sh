@@ -20,7 +20,7 @@ delete_other_secrets
 for file in /etc/cni/net.d/*.k8s-cluster-off; do
   [[ ! -e $file ]] || mv "$file" "${file%.*}"
 done
-rm -f "$STATE"/own-files*
+rm -f "$STATE"/{own-files*,adopted}
 systemctl -q disable kubelet 2>/dev/null || true
 name_what_stays
 clear_marker unfinished-reset

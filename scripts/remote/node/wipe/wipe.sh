@@ -303,7 +303,7 @@ finish_wipe() {
   remove_pod_network
   rm -rf "${STATE:?}"/{node-name,applied,after-join,joining,initialising,upgrading,rebooting,applying,staged,restart-k8s-cluster-routes} \
     "${STATE:?}"/{upgrade-patches,restart-kube-*,unfinished-renew-certs,readdressing,former-addresses,new-address} \
-    "${STATE:?}"/{initial-record,working-kubelet.tar*,own-files.found}
+    "${STATE:?}"/{initial-record,working-kubelet.tar*,own-files.found,unfinished-adopt,before-adoption}
   [[ ! -d /etc/kubernetes ]] || sync -f /etc/kubernetes
   clear_marker resetting
 }

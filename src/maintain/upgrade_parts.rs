@@ -1,0 +1,143 @@
+//! Moving the pod network and the named add-ons to the versions that go with a cluster's Kubernetes.
+
+use crate::addons::named_addons;
+use crate::addons::package::Package;
+use crate::cluster::Cluster;
+use crate::config::{NamedAddon, Version};
+use crate::failure::Result;
+use crate::kube::ClusterState;
+use crate::node::Machine;
+use crate::node::facts::mtu;
+use crate::report;
+use crate::setup::pod_network::{self, Pending};
+use crate::spec::ClusterSpec;
+use crate::survey;
+
+/// A part that is older than the version table's.
+pub struct Move {
+    /// `None` for the pod network.
+    addon: Option<NamedAddon>,
+    pub name: String,
+    pub from: Option<Version>,
+    pub to: Version,
+    /// Why it stays all the same, and how the user can move it.
+    pub held: Option<String>,
+}
+
+enum Fetched {
+    Network(Pending),
+    Addon(NamedAddon, Package),
+}
+
+pub fn behind(cluster: &ClusterState, spec: &ClusterSpec) -> Vec<Move> {
+    let mut all = Vec::new();
+    if let Some(entry) = spec.network().version_entry()
+        && let Some(from) = cluster.network_version()
+    {
+        let to = entry(&mut spec.defaults.clone()).clone();
+        let mut held = None;
+        if cluster.has_owners_network() {
+            held = Some(
+                "it came with the adopted cluster; upgrade it in the way that it was installed"
+                    .into(),
+            );
+        } else if spec.settings.cni_version.is_some() {
+            held = Some(format!(
+                "you named its version; to move it, run `up` with --cni-version {to}"
+            ));
+        }
+        all.push(Move {
+            addon: None,
+            name: spec.cni.to_string(),
+            from: Some(from.clone()),
+            to,
+            held,
+        });
+    }
+    for (addon, from) in cluster.addons() {
+        all.push(Move {
+            addon: Some(addon),
+            name: addon.name().into(),
+            from: from.cloned(),
+            to: named_addons::version(spec, addon),
+            held: None,
+        });
+    }
+    all.retain(|part| part.from.as_ref().is_none_or(|from| *from < part.to));
+    all
+}
+
+impl Move {
+    fn fetch(
+        &self,
+        cluster: &ClusterState,
+        spec: &ClusterSpec,
+        master: &Machine,
+    ) -> Result<Option<Fetched>> {
+        if self.held.is_some() {
+            return Ok(None);
+        }
+        let fetched = match self.addon {
+            Some(addon) => {
+                named_addons::fetch(spec, addon).map(|package| Some(Fetched::Addon(addon, package)))
+            }
+            None => {
+                let pod_mtu = mtu::for_manifest(&[master], Some(cluster));
+                pod_network::fetch(spec, master.address, pod_mtu)
+                    .map(|pending| pending.map(Fetched::Network))
+            }
+        };
+        match fetched {
+            // A bundle holds only what it was made with.
+            Err(failure) if spec.bundle().is_some() && !failure.is_interruption() => Ok(None),
+            fetched => fetched,
+        }
+    }
+}
+
+/// It comes before any change, so that a part which cannot be had costs nothing. It warns of each that will stay.
+pub fn require(
+    parts: &mut [Move],
+    cluster: &ClusterState,
+    spec: &ClusterSpec,
+    master: &Machine,
+) -> Result<()> {
+    for part in parts {
+        if part.fetch(cluster, spec, master)?.is_none() {
+            let reason = part.held.get_or_insert(
+                "the bundle lacks it; make one that has it, and upgrade again".into(),
+            );
+            let warning = format!(
+                "{} stays older than {}, which goes with Kubernetes {}: {reason}",
+                part.name, part.to, spec.version
+            );
+            report::warn(None, &warning);
+        }
+    }
+    Ok(())
+}
+
+/// For a cluster whose nodes are all upgraded.
+pub fn apply(cluster: &Cluster) -> Result<()> {
+    let survey = survey::for_addons(cluster)?;
+    for part in behind(&cluster.state, &survey.spec) {
+        match part.fetch(&cluster.state, &survey.spec, &survey.lead().machine)? {
+            None => continue,
+            Some(Fetched::Addon(addon, package)) => {
+                named_addons::install(cluster, &survey, addon, &package)?
+            }
+            Some(Fetched::Network(pending)) => {
+                pod_network::apply(cluster, &survey, &pending)?;
+                let rolled_out = pod_network::wait_for_rollout(cluster, &survey, &pending);
+                let mut record = cluster.state.record.clone().unwrap_or_default();
+                record.network = cluster.network.lock().unwrap().clone();
+                record.save(&cluster.api, cluster.state.record.as_ref())?;
+                rolled_out?;
+            }
+        }
+        cluster
+            .master
+            .announce(&format!("{} is at {}", part.name, part.to));
+    }
+    Ok(())
+}
