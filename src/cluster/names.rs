@@ -4,24 +4,39 @@ use super::connect::Cluster;
 use crate::config::{ClusterName, KnownCluster, KnownMaster};
 use crate::report;
 
-/// A name that only the cluster's record gives is not taken from another cluster.
-pub fn remember(cluster: &Cluster, name: Option<&ClusterName>) {
+/// `is_new` says that this run has built the cluster.
+pub fn remember(cluster: &Cluster, name: Option<&ClusterName>, is_new: bool) {
     let config = &cluster.run.config;
     let (Some(name), Some(ca)) = (name, cluster.id.signing_hash()) else {
         return;
     };
-    let earlier = KnownCluster::read(name).unwrap_or_default();
-    let is_anothers = earlier.as_ref().is_some_and(|earlier| earlier.ca != ca);
-    if config.options.dry_run
-        || cluster.master.spec.address.is_none()
-        || (is_anothers && config.settings.name.is_none())
-    {
+    if config.options.dry_run || cluster.master.spec.address.is_none() {
         return;
+    }
+    let masters = masters(cluster);
+    let another = KnownCluster::read(name)
+        .unwrap_or_default()
+        .filter(|earlier| earlier.ca != ca);
+    let is_anothers = another.is_some();
+    // Two running clusters may share a name by mistake, and later commands must not change sides unnoticed.
+    if let Some(another) = another
+        && !is_new
+        && another
+            .masters
+            .iter()
+            .all(|old| masters.iter().all(|new| new.ssh.name != old.ssh.name))
+    {
+        let warning = format!(
+            "--name {name} still stands for the cluster at {}; to change that, delete {} and run this again",
+            another.masters[0].ssh,
+            KnownCluster::path(name).display()
+        );
+        return report::warn(None, &warning);
     }
     let known = KnownCluster {
         name: name.clone(),
         ca: ca.to_owned(),
-        masters: masters(cluster),
+        masters,
         user: config.ssh.user.clone(),
         identity: config.ssh.identity.clone(),
         ssh_options: config.ssh.options.clone(),

@@ -3,7 +3,7 @@
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::Cluster;
 use crate::config::resolve::Takes;
-use crate::config::{ClusterName, Config, Settings};
+use crate::config::{Cidr, ClusterName, Config, Settings};
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::maintain::adoption::{discovery, findings, steps};
@@ -31,6 +31,9 @@ pub struct Args {
     /// a name for the cluster, which later commands take in place of --master
     #[argh(option, arg_name = "NAME")]
     name: Option<ClusterName>,
+    /// the pods' address range, if kubeadm was not told of it
+    #[argh(option, arg_name = "CIDR")]
+    pod_cidr: Option<Cidr>,
     /// where to write the backup that is taken first (default: beside the logs)
     #[argh(option, arg_name = "FILE")]
     backup: Option<PathBuf>,
@@ -63,7 +66,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
 fn adopt(run: &Run, backup: &Path, data: &mut Value) -> Result<()> {
     let mut cluster = Cluster::connect(run)?;
-    checks::adoption::cluster(&cluster.state)?;
+    checks::adoption::cluster(&cluster.state, run.config.settings.pod_cidr)?;
     let stored = cluster.state.record.clone();
     discovery::complete_record(&mut cluster)?;
     let hosts = discovery::hosts(&cluster);
@@ -114,6 +117,7 @@ fn configure(args: &Args, flags: Flags) -> Result<Config> {
     let mut config = Config {
         settings: Settings {
             name: args.name.clone().or(all.settings.name),
+            pod_cidr: args.pod_cidr.or(all.settings.pod_cidr),
             ..Default::default()
         },
         masters: all.masters,

@@ -112,10 +112,17 @@ fn from_cluster(args: &Args, run: &Run) -> Result<Summary> {
             .file_stem()
             .unwrap_or_default()
             .to_string_lossy();
-        let name = format!("{stem}.kubeadm.yaml");
+        let mut name = format!("{stem}.kubeadm.yaml");
         found
             .keys
             .insert("kubeadm-config".into(), name.clone().into());
+        if found.kubeadm_is_incomplete {
+            report::warn(
+                None,
+                &format!("add the secrets to {name}.incomplete, and rename it to {name}"),
+            );
+            name += ".incomplete";
+        }
         found
             .files
             .push((name, configuration::stream(&found.kubeadm)));

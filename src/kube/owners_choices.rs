@@ -1,7 +1,7 @@
 //! What was chosen when another tool built a cluster: its stored configuration, without what kubeadm writes unasked.
 
 use super::state::{ClusterState, KUBE_PROXY};
-use crate::config::KubeadmOverrides;
+use crate::config::{KubeadmOverrides, pattern};
 use serde_json::{Value, json};
 
 /// The cluster's own facts, which are read from it each time, and what kubeadm works out for each host.
@@ -28,7 +28,7 @@ pub fn of(cluster: &ClusterState, api_port: u64) -> KubeadmOverrides {
     if !has_proxy {
         config["proxy"]["disabled"] = true.into();
     }
-    if cluster.was_built_without_dns() {
+    if !cluster.system.pods.iter().any(|pod| pod.is_dns) {
         config["dns"]["disabled"] = true.into();
     }
     let init = json!({"localAPIEndpoint": {"bindPort": api_port}});
@@ -50,7 +50,7 @@ pub fn of(cluster: &ClusterState, api_port: u64) -> KubeadmOverrides {
 }
 
 /// Without the fields that are there only because Go prints every field.
-/// kube-proxy prints its unset numbers and switches too. Only under `conntrack` does a zero mean something.
+/// kube-proxy prints its unset numbers and switches too. A zero is a choice only in a field that can be null.
 fn chosen(value: &Value, pointer: &str, keeps_zeros: bool) -> Option<Value> {
     if NO_CHOICES.contains(&pointer) || pointer == "/apiVersion" {
         return None;
@@ -65,8 +65,11 @@ fn chosen(value: &Value, pointer: &str, keeps_zeros: bool) -> Option<Value> {
         return (!kept.is_empty()).then(|| kept.into());
     }
     let is_zero = [json!(0), json!("0"), json!(false)].contains(value);
-    let is_unset = if pointer.starts_with("/conntrack/") {
-        value.is_null() || *value == false
+    let is_optional = pattern!(
+        "^/(conntrack/(max|min|.*Timeout)|featureGates/|iptables/localhostNodePorts|.*/masqueradeBit|oomScoreAdj|resolvConf)"
+    );
+    let is_unset = if is_optional.is_match(pointer) {
+        value.is_null()
     } else {
         [Value::Null, json!(""), json!("0s"), json!([])].contains(value)
             || (is_zero && (!keeps_zeros || pointer.starts_with("/logging/")))
@@ -125,7 +128,7 @@ mod tests {
 
         let mut expected = KubeadmOverrides::default();
         expected
-            .add(json!({"kind": "ClusterConfiguration", "apiServer": {"certSANs": ["api.test"]}}));
+            .add(json!({"kind": "ClusterConfiguration", "apiServer": {"certSANs": ["api.test"]}, "dns": {"disabled": true}}));
         expected.add(json!({"kind": "KubeletConfiguration", "failSwapOn": false}));
         expected.add(json!({"kind": "KubeProxyConfiguration", "conntrack": {"maxPerCore": 0}}));
         assert_eq!(of(&cluster, 6443), expected);

@@ -2,7 +2,7 @@
 
 use super::adoption::{discovery, findings};
 use crate::cluster::Cluster;
-use crate::config::{KubeadmOverrides, NamedAddon, NodeSettings, Taint, pattern};
+use crate::config::{NamedAddon, NodeSettings, Taint, pattern};
 use crate::failure::Result;
 use crate::kube::{CONTROL_PLANE, NodeView, text};
 use crate::node::facts::kubelet_flags;
@@ -19,6 +19,8 @@ pub struct Description {
     pub keys: Map<String, Value>,
     /// The documents for the file that `kubeadm-config` names.
     pub kubeadm: Vec<Value>,
+    /// A secret that `up` was given is missing from those, so `up` would take it from the cluster.
+    pub kubeadm_is_incomplete: bool,
     /// The other files that the keys name, each with its text.
     pub files: Vec<(String, String)>,
     /// What the cluster has, and the file cannot hold.
@@ -39,16 +41,19 @@ pub fn of(cluster: &mut Cluster) -> Result<Description> {
 
     let mut settings = spec.settings.clone();
     settings.kubeadm_config = None;
+    let running = cluster.state.running();
+    settings.pod_cidr = running.pod_cidr.or(running.recorded.pod_cidr);
     let mut description = Description {
         keys: Map::from_iter([("kubernetes".into(), json!(spec.version))]),
         kubeadm: Vec::new(),
+        kubeadm_is_incomplete: false,
         files: Vec::new(),
         left_out: Vec::new(),
     };
     description
         .keys
         .extend(json!(settings).as_object().cloned().unwrap_or_default());
-    description.add_kubeadm(&spec.kubeadm);
+    description.add_kubeadm(spec);
     description.add_registries(&survey.lead().machine);
     if cluster.state.has_network_of_others() {
         let network = cluster.state.describe_network();
@@ -102,32 +107,17 @@ impl Description {
         set_unless_empty(&mut self.keys, key, value);
     }
 
-    fn add_kubeadm(&mut self, all: &KubeadmOverrides) {
-        for mut document in all.documents().cloned() {
-            self.drop_secrets(&mut document);
+    fn add_kubeadm(&mut self, spec: &ClusterSpec) {
+        for mut document in spec.kubeadm.documents().cloned() {
+            for name in take_secrets(&mut document) {
+                self.left_out
+                    .push(format!("kubeadm's {name}, which may be a secret"));
+            }
             self.kubeadm.push(document);
         }
-    }
-
-    /// Takes out the flags and variables that hold a password, and not just the name of its file.
-    fn drop_secrets(&mut self, value: &mut Value) {
-        if let Some(items) = value.as_array_mut() {
-            let is_secret = |item: &mut Value| {
-                pattern!("(?i)(password|secret|token|key)$").is_match(&text(&item["name"]))
-                    && !text(&item["value"]).is_empty()
-                    && !text(&item["value"]).starts_with('/')
-                    || pattern!("://[^/]*@").is_match(&text(&item["value"]))
-            };
-            for item in items.extract_if(.., is_secret) {
-                self.left_out.push(format!(
-                    "kubeadm's {}, which may be a secret",
-                    text(&item["name"])
-                ));
-            }
-        }
-        for inner in value.as_object_mut().into_iter().flat_map(Map::values_mut) {
-            self.drop_secrets(inner);
-        }
+        let mut asked = spec.asked_kubeadm.documents().cloned();
+        self.kubeadm_is_incomplete =
+            asked.any(|mut document| !take_secrets(&mut document).is_empty());
     }
 
     /// Those that this tool has given the master. A file without them would take them away.
@@ -172,6 +162,29 @@ impl Description {
         }
         Ok(())
     }
+}
+
+/// Takes out the flags and variables that hold a password, and not just the name of its file. Returns their names.
+fn take_secrets(value: &mut Value) -> Vec<String> {
+    let is_secret = |item: &mut Value| {
+        let value = text(&item["value"]);
+        let has_secret_name =
+            pattern!("(?i)(password|secret|token|key)$").is_match(&text(&item["name"]));
+        let is_a_file = value.is_empty() || value.starts_with('/');
+        (has_secret_name && !is_a_file) || pattern!("://[^/]*@").is_match(&value)
+    };
+    let mut names = Vec::new();
+    if let Some(items) = value.as_array_mut() {
+        names.extend(
+            items
+                .extract_if(.., is_secret)
+                .map(|item| text(&item["name"])),
+        );
+    }
+    for inner in value.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        names.extend(take_secrets(inner));
+    }
+    names
 }
 
 fn set_unless_empty(keys: &mut Map<String, Value>, key: &str, value: Value) {

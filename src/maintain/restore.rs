@@ -69,7 +69,9 @@ pub fn restore_lead(
     }
     for other in &survey.nodes[1..] {
         if other.machine.facts.state != State::Fresh {
-            run.on_master(other, || other.host.run(kubeadm::set_aside(&kept.files)))?;
+            // A static pod of the user's, such as kube-vip, may be what keeps the endpoint up.
+            let files = [kept.files.clone(), other.machine.facts.own_static_pods()].concat();
+            run.on_master(other, || other.host.run(kubeadm::set_aside(&files)))?;
         }
     }
     host.run_if(vip::keep(spec, machine))?;

@@ -10,7 +10,7 @@ use crate::fleet::{QUICK_WORK, Run, Turns};
 use crate::kube::NodeView;
 use crate::node::delivery::downloads::Downloads;
 use crate::node::delivery::images;
-use crate::node::install::{self, programs};
+use crate::node::install::{self, containerd, programs};
 use crate::node::kubeadm::configuration;
 use crate::node::kubeadm::patches::{self, Kubeadm, ManifestEdits, Place};
 use crate::node::{Marker, Operation, SurveyedHost, hooks, kubeadm, unfinished};
@@ -125,6 +125,14 @@ pub fn stage<'a>(
         let releases = programs::missing_releases(spec, machine);
         let sums = downloads.deliver(spec, node, &releases)?;
         host.run_if(programs::stage(&releases, &sums))?;
+        // The images are pulled through these, and not through the mirrors in containerd's configuration.
+        let registries = containerd::registry_files(spec, machine);
+        if !registries.is_empty() {
+            host.run(
+                Step::changes("set up the registries", script!("session/write-files"))
+                    .files(registries),
+            )?;
+        }
         images::provide(spec, &downloads.relay, node)?;
         Ok(releases.into_iter().zip(sums).collect())
     })?;

@@ -3,7 +3,7 @@
 use crate::addons::named_addons;
 use crate::addons::package::Package;
 use crate::cluster::Cluster;
-use crate::config::{NamedAddon, Version};
+use crate::config::{Cni, NamedAddon, Version};
 use crate::failure::Result;
 use crate::kube::ClusterState;
 use crate::node::Machine;
@@ -11,7 +11,7 @@ use crate::node::facts::mtu;
 use crate::report;
 use crate::setup::pod_network::{self, Pending};
 use crate::spec::ClusterSpec;
-use crate::survey;
+use crate::survey::{self, Survey};
 
 /// A part that is older than the version table's.
 pub struct Move {
@@ -46,24 +46,38 @@ pub fn behind(cluster: &ClusterState, spec: &ClusterSpec) -> Vec<Move> {
                 "you named its version; to move it, run `up` with --cni-version {to}"
             ));
         }
-        all.push(Move {
-            addon: None,
-            name: spec.cni.to_string(),
-            from: Some(from.clone()),
-            to,
-            held,
-        });
+        if held.is_none() && spec.cni == Cni::Cilium && to.0.minor > from.0.minor + 1 {
+            held = Some(
+                "it cannot skip a minor version; run `up` with a --cni-version of each in turn"
+                    .into(),
+            );
+        }
+        let is_half_moved = cluster
+            .record
+            .as_ref()
+            .is_some_and(|record| record.network.applied.is_empty());
+        if *from < to || (*from == to && is_half_moved) {
+            all.push(Move {
+                addon: None,
+                name: spec.cni.to_string(),
+                from: Some(from.clone()),
+                to,
+                held,
+            });
+        }
     }
     for (addon, from) in cluster.addons() {
-        all.push(Move {
-            addon: Some(addon),
-            name: addon.name().into(),
-            from: from.cloned(),
-            to: named_addons::version(spec, addon),
-            held: None,
-        });
+        let to = named_addons::version(spec, addon);
+        if from.is_none_or(|from| *from < to) {
+            all.push(Move {
+                addon: Some(addon),
+                name: addon.name().into(),
+                from: from.cloned(),
+                to,
+                held: None,
+            });
+        }
     }
-    all.retain(|part| part.from.as_ref().is_none_or(|from| *from < part.to));
     all
 }
 
@@ -126,18 +140,24 @@ pub fn apply(cluster: &Cluster) -> Result<()> {
             Some(Fetched::Addon(addon, package)) => {
                 named_addons::install(cluster, &survey, addon, &package)?
             }
-            Some(Fetched::Network(pending)) => {
-                pod_network::apply(cluster, &survey, &pending)?;
-                let rolled_out = pod_network::wait_for_rollout(cluster, &survey, &pending);
-                let mut record = cluster.state.record.clone().unwrap_or_default();
-                record.network = cluster.network.lock().unwrap().clone();
-                record.save(&cluster.api, cluster.state.record.as_ref())?;
-                rolled_out?;
-            }
+            Some(Fetched::Network(pending)) => move_network(cluster, &survey, &pending)?,
         }
         cluster
             .master
             .announce(&format!("{} is at {}", part.name, part.to));
     }
     Ok(())
+}
+
+/// Until every node runs the new pods the record has no digest, so that a run which is cut short is finished.
+fn move_network(cluster: &Cluster, survey: &Survey, pending: &Pending) -> Result<()> {
+    let stored = cluster.state.record.as_ref();
+    let mut begun = stored.cloned().unwrap_or_default();
+    begun.network.applied.clear();
+    begun.save(&cluster.api, stored)?;
+    pod_network::apply(cluster, survey, pending)?;
+    pod_network::wait_for_rollout(cluster, survey, pending)?;
+    let mut done = begun.clone();
+    done.network = cluster.network.lock().unwrap().clone();
+    done.save(&cluster.api, Some(&begun))
 }

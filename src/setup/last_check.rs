@@ -8,7 +8,7 @@ use crate::health::dns;
 use crate::health::nodes::{JudgedNode, on_host, recorded_network, require};
 use crate::health::working_test::{self, Broken, TestPods};
 use crate::node::faults::Fix;
-use crate::node::{Marker, SurveyedHost};
+use crate::node::{Marker, SurveyedHost, adoption};
 use crate::report;
 use crate::spec::KubeadmAddon;
 use crate::survey::Survey;
@@ -128,12 +128,12 @@ impl<'a> LastCheck<'a> {
         working_test::try_links(self.cluster, cni, &self.nodes, &started, patience)
     }
 
-    /// A new node's pods have only just made their rules and files.
+    /// A new node's pods have only just made their rules and files, and an adoption restarts nothing.
     fn worth_a_restart(&self, broken: &[Broken]) -> Vec<&'a SurveyedHost> {
         let mut nodes = Vec::from_iter(self.set_up());
         nodes.retain(|SurveyedHost { machine, .. }| {
             machine.is_member()
-                && !machine.is_managed_elsewhere()
+                && !adoption::is_due(machine)
                 && broken
                     .iter()
                     .any(|one| one.restart_may_help && *one.node == *machine.name)

@@ -63,7 +63,7 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
         step = step.map(Step::housekeeping);
     }
     cluster.master.run_if(step)?;
-    names::remember(cluster, settings.name.as_ref());
+    names::remember(cluster, settings.name.as_ref(), survey.state.is_none());
     Ok(())
 }
 

@@ -256,9 +256,20 @@ fn the_file_of_a_cluster_holds_no_secret() {
         .ok()
         .says("put it in private.test.password");
     let read = |name| std::fs::read_to_string(world.path(name)).unwrap();
-    let text = read("b.yaml") + &read("b.kubeadm.yaml");
+    let text = read("b.yaml") + &read("b.kubeadm.yaml.incomplete");
+    world.write("private.test.password", "made-up-2");
+    world.run("up -f b.yaml").exits(2).says("b.kubeadm.yaml");
     assert!(
         !text.contains("made-up") && text.contains("plain-http: true"),
         "{text}"
     );
+}
+
+#[test]
+fn an_upgrade_pulls_through_the_owners_mirrors() {
+    let world = adopted();
+    world.run("upgrade --master m1 --to 1.36").ok();
+    let log = world.log();
+    log.assert_order(&["w1: set up the registries", "w1: pull images"]);
+    assert!(log.step("w1: set up the registries").list("FILE_TEXTS")[0].contains("cache.test"));
 }

@@ -43,6 +43,13 @@ fn a_name_never_leads_to_another_cluster() {
             .says("m1 is not a master of the cluster that this machine knows as lab");
         world.log().assert_no_change();
     }
+    let stale = std::fs::read_to_string(&path).unwrap();
+    std::fs::write(&path, stale.replace("\"m1\"", "\"m3\"")).unwrap();
+    world
+        .run("up --master m1 --name lab")
+        .ok()
+        .says("still stands for the cluster at m3");
+    std::fs::write(&path, stale).unwrap();
     world
         .run("up --master m1 --name lab")
         .ok()

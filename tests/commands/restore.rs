@@ -128,3 +128,19 @@ fn an_upgrade_says_first_that_an_external_etcd_gets_no_backup() {
         .exits(1)
         .says("no backup is taken");
 }
+
+#[test]
+fn the_other_masters_keep_their_own_static_pods() {
+    const VIP: &str = "/etc/kubernetes/manifests/kube-vip.yaml";
+    let world = World::built_with_three_masters();
+    world.host("m2", |host| host.write(VIP, ""));
+    world.run("backup --master m1 -o lab.backup").ok();
+    world.run("restore --master m1,m2,m3 lab.backup --yes").ok();
+    assert_eq!(
+        world
+            .log()
+            .step("m2: set its data aside")
+            .list("KEPT_FILES"),
+        [VIP]
+    );
+}

@@ -203,6 +203,11 @@ fn with_old_calico(flags: &str) -> World {
             "up --master m1 w1 --kubernetes-version 1.35.4 {flags}"
         ))
         .ok();
+    run_calico(&world, "3.30.1");
+    world
+}
+
+fn run_calico(world: &World, version: &str) {
     let cluster = world.cluster();
     let mut set = cluster
         .all("DaemonSet")
@@ -210,9 +215,8 @@ fn with_old_calico(flags: &str) -> World {
         .unwrap()
         .clone();
     set["spec"]["template"]["spec"]["containers"][0]["image"] =
-        "quay.io/calico/node:v3.30.1".into();
+        format!("quay.io/calico/node:v{version}").into();
     world.apply(&set.to_string());
-    world
 }
 
 #[test]
@@ -220,10 +224,18 @@ fn the_pod_network_follows_unless_its_version_was_named() {
     let world = with_old_calico("");
     world.run("upgrade --master m1 --runc-version 1.5.2").ok();
     world.log().assert_none("m1: apply the pod network calico");
-    world.run(UPGRADE).ok().says("calico is at 3.32.1");
+    world.host("w1", |host| host.keeps_old_pods = true);
+    world.run(&format!("{UPGRADE} --timeout 2s")).exits(4);
     world
         .log()
         .assert_order(&["w1: finish", "m1: apply the pod network calico"]);
+    world.host("w1", |host| host.keeps_old_pods = false);
+    run_calico(&world, "3.32.1");
+    world.run(UPGRADE).ok().says("calico is at 3.32.1");
+    world
+        .run(UPGRADE)
+        .ok()
+        .outcomes("m1=unchanged w1=unchanged");
 
     let world = with_old_calico("--cni-version 3.30.1");
     world

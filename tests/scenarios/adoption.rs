@@ -10,7 +10,7 @@ const PLAIN_TOOL: &str = "unset ${!K8S_CLUSTER_@}; k8s-cluster";
 fn by_hand(lab: &Lab, hosts: &str, words: &str) {
     let script = Lab::fixture("by-hand");
     lab.sh(&format!(
-        "printf '%s\n' {hosts} | xargs -P 0 -I HOST sh -c 'ssh HOST sudo bash -s {words} <{script}'"
+        "printf '%s\\n' {hosts} | xargs -P 0 -I HOST sh -c 'ssh HOST sudo bash -s {words} <{script}'"
     ))
     .ok();
 }
@@ -31,7 +31,7 @@ fn owners_cluster(masters: &str, workers: &str, spare: &str) -> Lab {
         kubectl apply -f {}
         kubectl -n lab-network patch daemonset installer --patch-file {}
         join=$(ssh m1 sudo kubeadm token create --print-join-command)
-        printf '%s\n' {workers} | xargs -P 0 -I HOST ssh HOST sudo $join >/dev/null
+        printf '%s\\n' {workers} | xargs -P 0 -I HOST ssh HOST sudo $join >/dev/null
         for master in {masters}; do
           [[ $master != m1 ]] || continue
           ssh m1 'cd /etc/kubernetes/pki; sudo tar -c {{,etcd/,front-proxy-}}ca.{{crt,key}} sa.{{key,pub}}' |

@@ -204,6 +204,8 @@ mod faults {
                 if !is_chosen(index) {
                     continue;
                 }
+                // No command in the lab lasts as long as this scenario.
+                lab.serve_names();
                 run_at(&lab, *place, worker, make);
                 let run = lab.sh(&format!("{UP} --timeout 12s --json"));
                 let hosts = run.json()["hosts"].as_array().unwrap().clone();

@@ -189,6 +189,7 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
         "let pods use the bridge"
         | "keep its hand edits"
         | "note the new settings"
+        | "set up the registries"
         | "store the kubelets' new configuration" => {}
         _ if step.is("reconfigure *") => {
             host.facts.remove("lost-manifests");

@@ -66,8 +66,15 @@ pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration,
 /// Whether the strike of this index is to be made. LAB_STRIKES, such as `2/5`, chooses the second of every five.
 pub fn chosen_part() -> impl Fn(usize) -> bool {
     let strikes = std::env::var("LAB_STRIKES").unwrap_or("1/1".into());
-    let (part, parts) = strikes.split_once('/').expect("LAB_STRIKES is PART/PARTS");
-    let [part, parts]: [usize; 2] = [part, parts].map(|number| number.parse().unwrap());
-    assert!((1..=parts).contains(&part), "there is no part {strikes}");
-    move |index| index % parts + 1 == part
+    let (chosen, parts) = strikes.split_once('/').expect("LAB_STRIKES is PART/PARTS");
+    let parts: usize = parts.parse().unwrap();
+    let chosen: Vec<usize> = chosen
+        .split(',')
+        .map(|part| part.parse().unwrap())
+        .collect();
+    assert!(
+        chosen.iter().all(|part| (1..=parts).contains(part)),
+        "there is no part {strikes}"
+    );
+    move |index| chosen.contains(&(index % parts + 1))
 }

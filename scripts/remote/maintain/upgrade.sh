@@ -1,11 +1,13 @@
 # shellcheck shell=bash
 # Runs the new kubeadm. Either form can be repeated, and an unfinished `apply` is finished where it began.
 declare -g STATE VERSION APPLIES SKIPS_CGROUPS
+declare -ga ABSENT_ADDONS
 
 arguments=(node)
 if [[ -n $APPLIES || -e $STATE/applying ]]; then arguments=(apply --yes "v$VERSION"); fi
 [[ ! -d $STATE/upgrade-patches ]] || arguments+=(--patches "$STATE/upgrade-patches")
 [[ -z $SKIPS_CGROUPS ]] || arguments+=(--ignore-preflight-errors SystemVerification)
+for addon in "${ABSENT_ADDONS[@]}"; do arguments+=(--skip-phases "addon/$addon"); done
 # kubeadm's test pod gets 15 s, which the controllers cannot meet just after an attempt has replaced the API server.
 if [[ -e $STATE/applying && -n $(find /etc/kubernetes/tmp -name 'kubeadm-backup-manifests-*' -newer "$STATE/applying" 2>/dev/null) ]]; then
   arguments+=(--ignore-preflight-errors CreateJob)

@@ -4,7 +4,7 @@ use super::relay::Relay;
 use crate::artifacts::bundle::{Audience, Bundle, IMAGES_FILE};
 use crate::config::{ImageName, Registry, Url, pattern};
 use crate::failure::Result;
-use crate::node::install::{proxy, registries};
+use crate::node::install::{containerd, proxy, registries};
 use crate::node::kubeadm::configuration::cluster_config;
 use crate::node::{Facts, Machine, SurveyedHost};
 use crate::remote::{Host, Results, Step, script};
@@ -48,7 +48,8 @@ fn pull(spec: &ClusterSpec, machine: &Machine) -> Option<Step> {
     if spec.has_addon(KubeadmAddon::KubeProxy) {
         images.push(spec.image("kube-proxy", &format!("v{}", spec.version)));
     }
-    let step = pull_step("pull images", spec, machine, &images);
+    let may_need_login = machine.is_adopted() && containerd::has_own_logins(spec, &machine.facts);
+    let step = pull_step("pull images", spec, machine, &images).flag("OPTIONAL", may_need_login);
     if machine.is_master() {
         return Some(step.text("CLUSTER_CONFIG", cluster_config(spec, None)));
     }

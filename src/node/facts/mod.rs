@@ -267,6 +267,14 @@ impl Facts {
         all.any(|own| own.network.addr() == address)
     }
 
+    /// The paths of the static pods that are not kubeadm's, or copies of those.
+    pub fn own_static_pods(&self) -> Vec<String> {
+        let kubeadms = pattern!(r"/(etcd|kube-(apiserver|controller-manager|scheduler))\.yaml$");
+        let mut paths = self.static_pods.clone();
+        paths.retain(|path| !kubeadms.is_match(path) && !self.live.manifest_copies.contains(path));
+        paths
+    }
+
     /// Its addresses, for a message.
     pub fn describe_addresses(&self) -> String {
         let all = self.addresses.iter();

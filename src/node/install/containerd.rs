@@ -6,7 +6,7 @@ use super::{owners_containerd, programs, proxy, registries};
 use crate::artifacts::Component;
 use crate::config::Version;
 use crate::node::paths::{self, CRI_SOCKET, HEADER};
-use crate::node::{Facts, Machine};
+use crate::node::{Facts, Machine, Operation};
 use crate::remote::{FileChange, Service};
 use crate::spec::ClusterSpec;
 
@@ -14,6 +14,21 @@ const PROGRAM: &str = "/usr/local/bin/containerd";
 
 /// The files that differ from what they should be.
 pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
+    let facts = &machine.facts;
+    let mut files = Vec::new();
+    // An adoption restarts nothing, so it leaves a mirror or a proxy that is on record to the next `up`.
+    if !facts.is_in_the_middle_of(Operation::Adopt) {
+        files = of_service(spec, machine);
+    }
+    let has_crictl = programs::planned(spec, machine, Component::Crictl).is_some();
+    if has_crictl && facts.file(paths::CRICTL).is_none() {
+        let config = format!("runtime-endpoint: {CRI_SOCKET}");
+        files.extend(facts.change(paths::CRICTL, Some(config), None));
+    }
+    files
+}
+
+fn of_service(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
     let facts = &machine.facts;
     let change = |path, text| facts.change(path, text, Some(Service::Containerd));
     let program = programs::planned(spec, machine, Component::Containerd);
@@ -23,19 +38,15 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
     let foreign_path = program
         .as_ref()
         .and_then(|program| program.foreign_path.as_deref());
-    let mut files = Vec::new();
+    // They come first, since the new configuration no longer says what they hold.
+    let mut files = registry_files(spec, machine);
 
     let own = HostSettings::read(spec, facts);
-    let managed = registries::files(spec, facts);
     let wanted = if machine.is_adopted() {
         owners_containerd::config(spec, facts)
     } else {
         Some(config(spec, machine, version, &own))
     };
-    // They come first, since the new configuration no longer says what they hold.
-    if !machine.is_adopted() || owners_containerd::needs_folder(spec) {
-        files.extend(own.registry_files(facts, &managed));
-    }
     if let Some(mut file) = wanted.and_then(|text| change(paths::CONTAINERD_CONFIG, Some(text))) {
         if own.has_logins() || !registries::logins(spec, facts).is_empty() || machine.is_adopted() {
             file.mode = "600";
@@ -58,14 +69,23 @@ pub fn files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
             ..file
         });
     }
-    files.extend(managed);
-
-    let has_crictl = programs::planned(spec, machine, Component::Crictl).is_some();
-    if has_crictl && facts.file(paths::CRICTL).is_none() {
-        let config = format!("runtime-endpoint: {CRI_SOCKET}");
-        files.extend(facts.change(paths::CRICTL, Some(config), None));
-    }
     files
+}
+
+/// The files in the folder of registries that differ from what they should be. None of them needs a restart.
+pub fn registry_files(spec: &ClusterSpec, machine: &Machine) -> Vec<FileChange> {
+    let facts = &machine.facts;
+    let managed = registries::files(spec, facts);
+    if machine.is_adopted() && !owners_containerd::needs_folder(spec) {
+        return managed;
+    }
+    let moved = HostSettings::read(spec, facts).registry_files(facts, &managed);
+    [moved, managed].concat()
+}
+
+/// Whether the host's own configuration has logins, which only containerd itself can use.
+pub fn has_own_logins(spec: &ClusterSpec, facts: &Facts) -> bool {
+    HostSettings::read(spec, facts).has_logins()
 }
 
 /// The drop-in of an adopted host, unless it is in place.

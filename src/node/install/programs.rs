@@ -4,7 +4,7 @@ use super::{proxy, registries};
 use crate::artifacts::{Architecture, Component, Release};
 use crate::config::{Delivery, Version};
 use crate::node::facts::Program;
-use crate::node::{Machine, Operation};
+use crate::node::{Machine, Operation, paths};
 use crate::remote::{Step, script};
 use crate::spec::{ClusterSpec, UPSTREAM_REGISTRY};
 
@@ -135,13 +135,15 @@ pub fn missing_releases(spec: &ClusterSpec, machine: &Machine) -> Vec<Release> {
         return Vec::new();
     };
     let keeps_defaults = is_upgraded_already(spec, machine);
-    // Docker shares the runtime, so not even an upgrade moves that unasked.
-    let keeps_owners = machine.is_adopted() && (!spec.is_upgrade || machine.facts.has_docker);
+    // Docker shares the runtime of a host that was ever adopted, so nothing moves that unasked.
+    let is_dockers =
+        machine.facts.has_docker && machine.facts.file(paths::CONTAINERD_PROGRAM).is_some();
+    let keeps_owners = (machine.is_adopted() && !spec.is_upgrade) || is_dockers;
     let release = |(component, version, is_default): (Component, Version, bool)| {
         // An adopted host may keep its CNI plugins elsewhere, and do without crictl.
         let is_optional = matches!(component, Component::CniPlugins | Component::Crictl);
         let program = machine.facts.program(component);
-        if keeps_owners && is_optional && is_default && (program.is_none() || !spec.is_upgrade) {
+        if machine.is_adopted() && is_optional && is_default && !spec.is_upgrade {
             return None;
         }
         let keep = program.is_some_and(|program| {

@@ -206,7 +206,11 @@ pub fn upgrade(spec: &ClusterSpec, applies: bool) -> Step {
     let step = Step::changes("run kubeadm upgrade", script!("maintain/upgrade"))
         .using(script!("maintain/kubeadm-copies"))
         .text("VERSION", &spec.version);
+    // Before 1.32 an upgrade has no such phases.
+    let mut absent = vec![KubeadmAddon::CoreDns, KubeadmAddon::KubeProxy];
+    absent.retain(|addon| !spec.has_addon(*addon) && spec.version.at_least(1, 32));
     step.flag("APPLIES", applies)
+        .list("ABSENT_ADDONS", absent.into_iter().map(KubeadmAddon::name))
         .flag("SKIPS_CGROUPS", spec.allows_cgroup_v1())
         .within(1800)
         .involving_services()

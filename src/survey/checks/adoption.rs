@@ -2,7 +2,7 @@
 
 use super::finding::Findings;
 use crate::artifacts::Component;
-use crate::config::{Check, SUPPORTED_MINORS, Version, pattern};
+use crate::config::{Check, Cidr, SUPPORTED_MINORS, Version, pattern};
 use crate::failure::{Failure, Result};
 use crate::kube::ClusterState;
 use crate::node::facts::kubelet_flags;
@@ -12,7 +12,9 @@ use serde_json::Value;
 
 pub const WHAT_STILL_WORKS: &str = "without adoption, status, verify, wait-ready, kubeconfig, exec and reboot still work, and setup-workers adds workers";
 
-pub fn cluster(cluster: &ClusterState) -> Result<()> {
+/// `pod_cidr` is the range that the user has named.
+pub fn cluster(cluster: &ClusterState, pod_cidr: Option<Cidr>) -> Result<()> {
+    let running = cluster.running();
     let version = &cluster.version;
     let folder = cluster.config["certificatesDir"].as_str();
     let (message, fix) = if !SUPPORTED_MINORS.contains(&version.0.minor) {
@@ -36,6 +38,26 @@ pub fn cluster(cluster: &ClusterState) -> Result<()> {
                 "the cluster keeps its keys in {folder}, where this tool would not back them up"
             ),
             WHAT_STILL_WORKS,
+        )
+    } else if running
+        .pod_cidr
+        .or(running.recorded.pod_cidr)
+        .or(pod_cidr)
+        .is_none()
+    {
+        (
+            "kubeadm was not told the pods' address range, which firewalls and proxies must know"
+                .into(),
+            "name the range that your pod network uses, with --pod-cidr",
+        )
+    } else if let Some((own, named)) = running
+        .pod_cidr
+        .zip(pod_cidr)
+        .filter(|(own, named)| own != named)
+    {
+        (
+            format!("the pod range is {own}, not {named}"),
+            "leave --pod-cidr out",
         )
     } else {
         return Ok(());
@@ -185,6 +207,21 @@ fn layout(findings: &mut Findings) {
     if kubelet_flags::running(facts, "node-ip").is_some_and(|own| own.contains(':')) {
         let message = "its kubelet has an IPv6 address, and this tool manages only IPv4";
         findings.refuse(Check::Address, message, WHAT_STILL_WORKS);
+    }
+    if facts.found.has("no-systemd-cgroups") {
+        let message = "its containerd does not use the systemd cgroup driver";
+        findings.refuse(Check::Platform, message, WHAT_STILL_WORKS);
+    }
+    let address = findings.machine.address.to_string();
+    let advertised = live
+        .component("kube-apiserver")
+        .and_then(|own| own.flag("advertise-address"));
+    if let Some(advertised) = advertised.filter(|own| *own != address) {
+        findings.refuse(
+            Check::Address,
+            format!("its API server is at {advertised} and its Node at {address}, where this tool needs one address for both"),
+            format!("add --node-ip={advertised} to KUBELET_EXTRA_ARGS in /etc/default/kubelet, and restart the kubelet"),
+        );
     }
     let signer = live.component("kube-controller-manager");
     if signer.is_some_and(|own| own.flag("cluster-signing-key-file") == Some("")) {

@@ -176,6 +176,9 @@ if [[ $state == @(worker|master) ]]; then
   if [[ -f $path && -s $STATE/written/${path//\//-} && $(cksum <$path) != "$(<"$STATE/written/${path//\//-}")" ]]; then
     value edited-drop-in yes
   fi
+  if [[ ! -e $STATE/node-name ]] && has containerd && [[ $(containerd config dump 2>&1) != *'SystemdCgroup = true'* ]]; then
+    value no-systemd-cgroups yes
+  fi
   names cni-programs /opt/cni/bin/*
   for path in /etc/cni/net.d/*.{conf,conflist,json}; do file "$path"; done
 fi

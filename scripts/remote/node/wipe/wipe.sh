@@ -318,6 +318,7 @@ set_node_aside() {
 keeping_files() {
   local path kept
   local -a present=()
+  # shellcheck disable=SC2154 # only the steps that call this have it
   for path in "${KEPT_FILES[@]}"; do
     if [[ -e $path ]]; then present+=("$path"); fi
   done
