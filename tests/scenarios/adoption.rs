@@ -96,7 +96,7 @@ fn a_cluster_of_packages_is_adopted_upgraded_grown_and_restored() {
     lab.sh(&format!("{TOOL} upgrade --name old --to 1.34"))
         .ok()
         .says("keeping the hand edits of kube-apiserver: --encryption-provider-config")
-        .says("w1: keeping the hand edits of the kubelet: maxPods\n");
+        .says("10.77.0.11: keeping the hand edits of the kubelet: maxPods\n");
     lab.assert_every_request_was_answered();
     lab.sh("kubectl get nodes --no-headers | awk '{print $2, $5}' | uniq")
         .prints("Ready v1.34.3");
@@ -198,7 +198,7 @@ mod faults {
             "m3: set up the kernel",
             "w1: set up the kernel",
             "m1: start a test pod on every node",
-            "w1: note that adopt has ended",
+            "m1: working test",
         ] {
             lab.kill_at(adopt, step, 0);
         }
