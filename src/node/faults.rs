@@ -1,8 +1,9 @@
 //! What is wrong with a node, judged by what its host is really doing. `health/nodes.rs` adds what the cluster sees.
 
 use super::facts::{Alarm, Facts, kubelet_flags};
-use super::install::bridge;
+use super::install::{bridge, registries};
 use super::kubeadm::reconfigure;
+use super::live_config::LiveConfig;
 use super::marker::Marker;
 use super::{differences, paths};
 use crate::config::{Cni, KubeadmOverrides, NodeSettings, pattern};
@@ -66,6 +67,7 @@ pub fn faults(facts: &Facts, expected: &Expected) -> Vec<Fault> {
     let mut faults = Vec::new();
     faults.extend(address(facts, expected.node));
     faults.extend(services(facts, expected.settings));
+    faults.extend(containerd_settings(facts));
     faults.extend(forwarding(facts, expected.cni));
     faults.extend(cni_file(facts, expected));
     faults.extend(lost_cni_file(
@@ -119,6 +121,38 @@ fn services(facts: &Facts, settings: &NodeSettings) -> Vec<Fault> {
         });
     }
     faults
+}
+
+/// A file that containerd imports can undo what this tool has configured.
+fn containerd_settings(facts: &Facts) -> Option<Fault> {
+    let live = LiveConfig::of(facts).containerd?;
+    let is_ours = |path: &str| {
+        facts
+            .file(path)
+            .is_some_and(|text| text.starts_with(paths::HEADER))
+    };
+    let has_registries = facts
+        .files()
+        .any(|path| path.starts_with(registries::FOLDER) && is_ours(path));
+    let message = if !live.uses_systemd_cgroups && is_ours(paths::CONTAINERD_CONFIG) {
+        "its containerd does not use the systemd cgroup driver".to_owned()
+    } else if has_registries
+        && !live
+            .registry_folders
+            .iter()
+            .any(|own| own == registries::FOLDER)
+    {
+        format!(
+            "its containerd does not read {}, so the mirror and the registries are not in force",
+            registries::FOLDER
+        )
+    } else {
+        return None;
+    };
+    Some(Fault::by_hand(
+        message,
+        "take the override out of the files in /etc/containerd/conf.d, and restart containerd",
+    ))
 }
 
 fn forwarding(facts: &Facts, cni: &Cni) -> Option<Fault> {

@@ -1,8 +1,9 @@
-//! What a node really runs with, as the probe found it: its control plane's flags and mounts, and its kubelet's settings.
+//! What a node really runs with, as the probe found it: its control plane's flags and mounts, and the settings of its
+//! kubelet and its containerd.
 
 use super::facts::kubelet_flags::{self, Flag};
 use super::{Facts, paths};
-use crate::config::yaml;
+use crate::config::{pattern, yaml};
 use crate::kube::{array, text};
 use serde_json::Value;
 use std::path::Path;
@@ -25,6 +26,33 @@ pub struct LiveConfig {
     pub kubelet_flags: Vec<Flag>,
     /// The kubelet's configuration file.
     pub kubelet: Option<Value>,
+    /// `None` if it did not say.
+    pub containerd: Option<LiveContainerd>,
+}
+
+/// What containerd makes of its configuration, imports included.
+pub struct LiveContainerd {
+    pub uses_systemd_cgroups: bool,
+    /// Where it looks for mirrors and CAs.
+    pub registry_folders: Vec<String>,
+}
+
+impl LiveContainerd {
+    fn of(settings: &str) -> LiveContainerd {
+        let lists = pattern!(r#"config_path = ["']([^"']*)"#).captures_iter(settings);
+        let mut registry_folders = Vec::new();
+        for list in lists {
+            registry_folders.extend(
+                list[1]
+                    .split(':')
+                    .map(|folder| folder.trim_end_matches('/').to_owned()),
+            );
+        }
+        LiveContainerd {
+            uses_systemd_cgroups: settings.contains("SystemdCgroup = true"),
+            registry_folders,
+        }
+    }
 }
 
 pub struct LiveComponent {
@@ -56,6 +84,10 @@ impl LiveConfig {
                 facts.live.kubelet_command.iter().map(String::as_str),
             ),
             kubelet: facts.file(paths::KUBELET_CONFIG).and_then(document),
+            containerd: facts
+                .found
+                .get("containerd-settings")
+                .map(LiveContainerd::of),
         }
     }
 

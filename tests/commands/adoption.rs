@@ -93,6 +93,14 @@ fn what_cannot_be_managed_is_refused_before_any_change() {
     }
 
     let world = owners_cluster();
+    world.host("w1", |host| {
+        host.facts
+            .insert("containerd-settings", "SystemdCgroup = false")
+    });
+    world
+        .run(ADOPT)
+        .exits(3)
+        .blames("w1", &["does not use the systemd cgroup driver"]);
     world
         .run("adopt --master m1 w3 --json")
         .exits(3)

@@ -325,3 +325,31 @@ fn a_setting_that_the_running_kubelet_does_not_have_fails_up_and_status_alike() 
     );
     world.run("up -f c.yaml").ok();
 }
+
+#[test]
+fn an_import_that_undoes_containerds_settings_fails_up_and_status() {
+    let world = World::fresh();
+    world
+        .run("up --master m1 --registry-mirror https://images.test")
+        .ok();
+    for (settings, said) in [
+        (
+            "SystemdCgroup = true\nconfig_path = '/etc/other'",
+            "does not read /etc/containerd/certs.d",
+        ),
+        (
+            "SystemdCgroup = false\nconfig_path = '/etc/containerd/certs.d'",
+            "does not use the systemd cgroup driver",
+        ),
+    ] {
+        world.host("m1", |host| {
+            host.facts.insert("containerd-settings", settings)
+        });
+        for line in ["up --master m1 --timeout 0", "status --master m1"] {
+            world.run(line).exits(1).says(said);
+        }
+    }
+    let right = "config_path = ''\nSystemdCgroup = true\nconfig_path = \"/etc/containerd/certs.d:/etc/other\"";
+    world.host("m1", |host| host.facts.insert("containerd-settings", right));
+    world.run("status --master m1").ok();
+}

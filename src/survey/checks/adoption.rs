@@ -208,7 +208,11 @@ fn layout(findings: &mut Findings) {
         let message = "its kubelet has an IPv6 address, and this tool manages only IPv4";
         findings.refuse(Check::Address, message, WHAT_STILL_WORKS);
     }
-    if facts.found.has("no-systemd-cgroups") {
+    if live
+        .containerd
+        .as_ref()
+        .is_some_and(|own| !own.uses_systemd_cgroups)
+    {
         let message = "its containerd does not use the systemd cgroup driver";
         findings.refuse(Check::Platform, message, WHAT_STILL_WORKS);
     }

@@ -176,8 +176,9 @@ if [[ $state == @(worker|master) ]]; then
   if [[ -f $path && -s $STATE/written/${path//\//-} && $(cksum <$path) != "$(<"$STATE/written/${path//\//-}")" ]]; then
     value edited-drop-in yes
   fi
-  if [[ ! -e $STATE/node-name ]] && has containerd && [[ $(containerd config dump 2>&1) != *'SystemdCgroup = true'* ]]; then
-    value no-systemd-cgroups yes
+  # With its imports and defaults. Only these lines are taken, since others hold passwords.
+  if settings=$(within 10 containerd config dump 2>/dev/null); then
+    value containerd-settings "$(grep -E '^ *(SystemdCgroup|config_path) =' <<<"$settings")"
   fi
   names cni-programs /opt/cni/bin/*
   for path in /etc/cni/net.d/*.{conf,conflist,json}; do file "$path"; done
