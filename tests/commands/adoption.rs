@@ -281,3 +281,19 @@ fn an_upgrade_pulls_through_the_owners_mirrors() {
     log.assert_order(&["w1: set up the registries", "w1: pull images"]);
     assert!(log.step("w1: set up the registries").list("FILE_TEXTS")[0].contains("cache.test"));
 }
+
+#[test]
+fn the_routes_of_the_owners_network_do_not_stop_a_restore() {
+    let world = adopted();
+    world.run("backup --master m1 -o lab.backup").ok();
+    let routes = r#"[{"dst": "default", "dev": "eth0"}, {"dst": "10.244.21.0/24", "dev": "eth0"}]"#;
+    world.host("m1", |host| host.facts.insert("routes", routes));
+    world.run("restore --master m1 lab.backup --yes").ok();
+
+    let fresh = World::fresh();
+    fresh.host("m1", |host| host.facts.insert("routes", routes));
+    fresh
+        .run("up --master m1 --cni none")
+        .exits(3)
+        .says("overlaps");
+}

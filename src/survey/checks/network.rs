@@ -63,9 +63,22 @@ fn suggestion(scope: &Scope, flag: &str, prefix: u8, other: Cidr) -> String {
 pub fn overlaps(scope: &Scope, findings: &mut Findings) {
     let pods = scope.spec.pod_cidr;
     let services = scope.spec.service_cidr;
+    let machine = findings.machine;
+    // A network that the user brought may route to other nodes' pods in any way, and no wipe removes its routes.
+    let is_users = scope.cluster.is_some_and(|cluster| {
+        cluster.has_owners_network()
+            || scope.spec.cni == Cni::None
+            || scope.spec.cni.is_own_manifest()
+    });
+    let leads_to_pods = |network: &Ipv4Net| {
+        let mut own = machine.facts.addresses.iter();
+        is_users
+            && pods.0.contains(network)
+            && !own.any(|own| network.contains(&own.network.addr()))
+    };
     for (what, range, other) in [("pod", pods, services), ("service", services, pods)] {
-        if let Some((network, interface)) =
-            networks(findings.machine).find(|(network, _)| range.overlaps(network))
+        if let Some((network, interface)) = networks(machine)
+            .find(|(network, _)| range.overlaps(network) && !leads_to_pods(network))
         {
             let message =
                 format!("the {what} range {range} overlaps its network {network} on {interface}");
