@@ -18,6 +18,7 @@ mod import;
 mod init;
 mod join;
 mod library;
+mod links;
 mod node_state;
 mod peers;
 mod pod_network;

@@ -9,8 +9,15 @@ set +e
 large=20000 small=100 headers=52
 
 # attempt FUNCTION ARGUMENT...: one exchange, from the link's start.
-# `timeout` ends its children too. A child that bash is just starting would miss any signal but KILL, and never end.
-attempt() { timeout -s KILL "$limit" "${enter[@]}" bash -c '"$@"' bash "$@" 2>&1; } 2>/dev/null
+# Its children are ended here, since the `timeout` of uutils leaves them running, and they would hold the output open.
+# A child that bash is just starting would miss any signal but KILL.
+attempt() {
+  local status=0
+  setsid timeout --foreground -s KILL "$limit" "${enter[@]}" bash -c '"$@"' bash "$@" 2>&1 &
+  wait $! || status=$?
+  kill -KILL -- -$!
+  return $status
+} 2>/dev/null
 
 no_answer() {
   local said=${1##*: }
