@@ -17,7 +17,9 @@ fn a_path_that_drops_large_packets_is_named_and_a_kill_leaves_nothing() {
     for host in ["m1", "w1"] {
         lab.send_single_packets(host);
     }
-    lab.control("limit-mtu w1 1400");
+    // Only the pods' packets: a kubelet that loses large packets too may never get to start the test pod.
+    let rule = "FORWARD -m length --length 1400:65535 -j DROP";
+    lab.root("w1", &format!("iptables -w -I {rule}"));
     lab.sh(&format!("{UP} --json")).exits(1).blames(
         "w1",
         &[
@@ -28,7 +30,7 @@ fn a_path_that_drops_large_packets_is_named_and_a_kill_leaves_nothing() {
     lab.kill_at("up --master m1 w1", "w1: working test", 1);
     assert_nothing_is_left(&lab);
 
-    lab.control("limit-mtu w1 1500");
+    lab.root("w1", &format!("iptables -w -D {rule}"));
     lab.sh(
         "kubectl label namespace default kube-public pod-security.kubernetes.io/enforce=restricted
         kubectl create quota none --hard pods=0,services=0",
