@@ -13,6 +13,7 @@ use crate::network::{self, PodNetwork};
 use crate::process::interrupt;
 use crate::report;
 use serde_json::Value;
+use std::net::Ipv4Addr;
 
 /// Where Kubernetes publishes its images.
 pub const UPSTREAM_REGISTRY: &str = "registry.k8s.io";
@@ -25,6 +26,12 @@ pub struct ClusterSpec {
     /// The versions that go with this Kubernetes: the bundle's, or else the version table's.
     pub defaults: Defaults,
     pub cni: Cni,
+    /// The address that leads to all masters. Without one, the nodes use their only master's own.
+    pub endpoint: Option<Endpoint>,
+    /// This run gives a running cluster another endpoint or VIP. `survey/endpoint.rs` decides that.
+    pub has_new_endpoint: bool,
+    /// The masters keep these while some node may still use them.
+    pub former_vips: Vec<Ipv4Addr>,
     pub pod_cidr: Cidr,
     pub service_cidr: Cidr,
     /// What kubeadm is given: the choices that came with an adopted cluster, and over them `asked_kubeadm`.
@@ -113,7 +120,10 @@ impl ClusterSpec {
             Some(cluster) => cluster.config.get("imageRepository"),
             None => kubeadm.get("ClusterConfiguration", "/imageRepository"),
         };
-        Ok(ClusterSpec {
+        let mut spec = ClusterSpec {
+            endpoint: None,
+            has_new_endpoint: false,
+            former_vips: Vec::new(),
             name: settings
                 .name
                 .as_deref()
@@ -143,7 +153,29 @@ impl ClusterSpec {
             kept_if_newer: Vec::new(),
             leaves_conntrack_limit: false,
             settings,
-        })
+        };
+        if let Some(cluster) = cluster {
+            spec.take_endpoint_of(cluster);
+        } else {
+            spec.set_endpoint(spec.settings.vip(), spec.settings.endpoint().cloned());
+        }
+        Ok(spec)
+    }
+
+    /// Whatever was asked for. During a change the record is ahead of kubeadm's configuration.
+    fn take_endpoint_of(&mut self, cluster: &ClusterState) {
+        let recorded = cluster.running().recorded;
+        self.set_endpoint(recorded.vip(), recorded.endpoint().cloned());
+        match cluster.endpoint_change() {
+            Some(change) => self.former_vips = change.former_vips.clone(),
+            None => self.endpoint = cluster.endpoint(),
+        }
+    }
+
+    /// Takes a VIP, or else another endpoint.
+    pub fn set_endpoint(&mut self, vip: Option<Ipv4Addr>, other: Option<Endpoint>) {
+        self.settings.set_endpoint(vip, other.clone());
+        self.endpoint = other.or(vip.map(|vip| Endpoint::at(vip, self.api_port() as u16)));
     }
 
     /// The same cluster after an upgrade.
@@ -205,22 +237,16 @@ impl ClusterSpec {
         port.and_then(Value::as_u64).unwrap_or(6443)
     }
 
-    /// The endpoint that the settings ask for, which a running cluster may not have.
-    pub fn wanted_endpoint(&self) -> Option<Endpoint> {
-        let of_vip = || {
-            format!("{}:{}", self.settings.vip?, self.api_port())
-                .parse()
-                .ok()
-        };
-        self.settings.endpoint.clone().or_else(of_vip)
+    /// Whether each node reaches the masters through a balancer of its own.
+    pub fn has_balancers(&self) -> bool {
+        self.endpoint
+            .as_ref()
+            .is_some_and(Endpoint::is_of_balancers)
     }
 
-    /// The address that leads to all masters. Without one, a cluster can have only one master.
-    pub fn endpoint(&self) -> Option<Endpoint> {
-        match &self.running_config {
-            Some(config) => config["controlPlaneEndpoint"].as_str()?.parse().ok(),
-            None => self.wanted_endpoint(),
-        }
+    /// Whether the address moves between the masters, and so is no master's own.
+    pub fn is_vip(&self, address: Ipv4Addr) -> bool {
+        self.settings.vip() == Some(address) || self.former_vips.contains(&address)
     }
 
     pub fn allows_cgroup_v1(&self) -> bool {

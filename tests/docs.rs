@@ -61,6 +61,19 @@ fn every_block_is_read_by_its_own_parser() {
                     tool.run(&format!("{} --help", words[1..].join(" "))).ok();
                 }
                 "yaml" => drop(tool.run("hosts -f block").ok()),
+                // A unit of systemd, whose first line is a comment with its name.
+                "ini" if is_installed("systemd-analyze") => {
+                    let name = &block.lines().next().unwrap()[2..];
+                    let unit = block.replace("/usr/local/bin/k8s-cluster", "/bin/true");
+                    let path = tool.shell.current_dir().join(name);
+                    fs::write(&path, unit).unwrap();
+                    let verify = tool.shell.cmd("systemd-analyze").arg("verify").arg(path);
+                    Run::of(block, verify).ok().never_says(name);
+                    for [_, words] in matches(r"(ExecStart)=\S+ (.+)", block) {
+                        tool.run(&format!("{words} --help")).ok();
+                    }
+                }
+                "ini" => {}
                 // A capture, whose commands are parsed with the others.
                 "console" => {}
                 other => panic!("{}: nothing reads a block of {other:?}", path.display()),

@@ -29,3 +29,4 @@ mod secrets;
 mod services;
 mod steps;
 mod verify;
+mod volumes;

@@ -33,12 +33,12 @@ fn with_fresh_hosts(hosts: &[(&str, &str)]) -> Offline {
     tool
 }
 
-/// Runs a command whose last argument is the sample of format 1 with this extension.
-fn open(tool: &Offline, command: &str, extension: &str) -> Run {
+/// Runs a command whose last argument is this sample.
+fn open(tool: &Offline, command: &str, sample: &str) -> Run {
     // None of these commands downloads. Should one ever try, it must not reach a sample's address.
     let no_network = "ALL_PROXY=http://127.0.0.1:9";
     tool.run(&format!(
-        "{no_network} {command} {ROOT}/tests/fixtures/stored/format-1.{extension}"
+        "{no_network} {command} {ROOT}/tests/fixtures/stored/{sample}"
     ))
 }
 
@@ -57,7 +57,7 @@ mod every_sample_opens {
     #[test]
     fn cluster_file() {
         let tool = with_fresh_hosts(&[("m1.test", "192.0.2.10")]);
-        open(&tool, "setup-master --dry-run -f", "cluster.yaml")
+        open(&tool, "setup-master --dry-run -f", "format-1.cluster.yaml")
             .ok()
             .says("would upload /etc/lab.yaml")
             .says(r#"server = "http://images.test:5000""#)
@@ -78,7 +78,7 @@ mod every_sample_opens {
             open(
                 &tool,
                 &format!("up --master m --dry-run {flags} --bundle"),
-                "bundle",
+                "format-1.bundle",
             )
         };
         up("").exits(3).says(r#""etcd.local.imageTag":"3.5.16-0""#);
@@ -100,7 +100,7 @@ mod every_sample_opens {
     #[test]
     fn backup_with_its_record() {
         let tool = with_fresh_hosts(&[("m", "10.77.0.10")]);
-        open(&tool, "restore --master m --dry-run", "backup")
+        open(&tool, "restore --master m --dry-run", "format-1.backup")
             .ok()
             .says("as it was at 2026-12-25T14:20:12Z")
             // The host has the address of the backup's master, and so takes its name.
@@ -110,22 +110,57 @@ mod every_sample_opens {
             .says("imageGCHighThresholdPercent: 100");
 
         let elsewhere = with_fresh_hosts(&[("m", "10.77.0.20")]);
-        open(&elsewhere, "restore --master m --dry-run", "backup")
-            .exits(3)
-            .says("their master at 10.77.0.10");
+        open(
+            &elsewhere,
+            "restore --master m --dry-run",
+            "format-1.backup",
+        )
+        .exits(3)
+        .says("their master at 10.77.0.10");
+    }
+
+    #[test]
+    fn encrypted_backup_with_a_volume_and_balancers() {
+        let tool = with_fresh_hosts(&[("m", "192.0.2.11")]);
+        let key = format!("{ROOT}/tests/fixtures/stored/format-2.key");
+        open(
+            &tool,
+            &format!("restore --master m --dry-run --decrypt-with {key}"),
+            "format-2.backup",
+        )
+        .ok()
+        .says("will get the backup's data of shop/db")
+        .says("would start its balancer");
+    }
+
+    #[test]
+    fn join_string_with_masters() {
+        let tool = with_fresh_hosts(&[("w", "192.0.2.11")]);
+        open(
+            &tool,
+            "join w --download-on-hosts --token-file",
+            "format-2.join",
+        )
+        .exits(1)
+        .says("the API server at 127.0.0.1:7446 belongs to another cluster");
+        assert_file_has(&tool, "sent", &["API_SERVERS=('192.0.2.1' '192.0.2.2')"]);
     }
 
     #[test]
     fn join_string() {
         let tool = with_fresh_hosts(&[("w", "192.0.2.11")]);
-        open(&tool, "join w --dry-run --token-file", "join")
+        open(&tool, "join w --dry-run --token-file", "format-1.join")
             .ok()
             .says("routes.sh 10.244.0.0/16");
 
         // No CA has the sample's hash, so a real run ends at the API server.
-        open(&tool, "join w --download-on-hosts --token-file", "join")
-            .exits(1)
-            .says("the API server at 192.0.2.1:6443 belongs to another cluster");
+        open(
+            &tool,
+            "join w --download-on-hosts --token-file",
+            "format-1.join",
+        )
+        .exits(1)
+        .says("the API server at 192.0.2.1:6443 belongs to another cluster");
         assert_file_has(
             &tool,
             "sent",

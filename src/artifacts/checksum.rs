@@ -19,19 +19,34 @@ pub fn hash_file(path: &Path) -> io::Result<String> {
     copy_and_hash(File::open(path)?, io::sink())
 }
 
-/// Copies a stream and returns its SHA-256 in hex. Ctrl-C ends it early.
-pub fn copy_and_hash(mut from: impl Read, mut to: impl Write) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 256 * 1024];
-    loop {
-        interrupt::check().map_err(|failure| io::Error::other(failure.message))?;
-        let count = from.read(&mut buffer)?;
-        if count == 0 {
-            return Ok(hex(&hasher.finalize()));
-        }
-        hasher.update(&buffer[..count]);
-        to.write_all(&buffer[..count])?;
+/// A stream that is hashed as it is read. Ctrl-C ends it early.
+pub struct Hashing<R>(R, Sha256);
+
+impl<R> Hashing<R> {
+    pub fn new(from: R) -> Hashing<R> {
+        Hashing(from, Sha256::new())
     }
+
+    /// The SHA-256 of what was read, in hex.
+    pub fn finish(self) -> String {
+        hex(&self.1.finalize())
+    }
+}
+
+impl<R: Read> Read for Hashing<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        interrupt::check().map_err(|failure| io::Error::other(failure.message))?;
+        let count = self.0.read(buffer)?;
+        self.1.update(&buffer[..count]);
+        Ok(count)
+    }
+}
+
+/// Copies a stream and returns its SHA-256 in hex.
+pub fn copy_and_hash(from: impl Read, mut to: impl Write) -> io::Result<String> {
+    let mut from = io::BufReader::with_capacity(256 * 1024, Hashing::new(from));
+    io::copy(&mut from, &mut to)?;
+    Ok(from.into_inner().finish())
 }
 
 pub fn sha256_of(data: &(impl AsRef<[u8]> + ?Sized)) -> String {

@@ -378,7 +378,7 @@ impl Flags {
             node_network: cluster.node_network,
             node_interface: cluster.node_interface.clone(),
             endpoint: cluster.endpoint.clone(),
-            vip: cluster.vip,
+            vip: cluster.vip.clone(),
             mirror: sources.mirror.clone(),
             registry_mirror: sources.registry_mirror.clone(),
             proxy: sources.proxy.clone(),

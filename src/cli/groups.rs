@@ -3,11 +3,10 @@
 use super::values;
 use crate::config::{
     Cidr, ClusterName, Cni, Endpoint, ImageName, Interface, Optional, Url, UserName, Version,
-    VersionRequest, ipv4_address,
+    VersionRequest, Vip,
 };
 use crate::report::Progress;
 use argh::{ArgsInfo, FlagInfo, FromArgs};
-use std::net::Ipv4Addr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -235,12 +234,12 @@ pub struct ClusterFlags {
     /// take each node's address from this interface
     #[argh(option, arg_name = "NAME")]
     pub node_interface: Option<Interface>,
-    /// for several masters: your load balancer in front of them
+    /// your load balancer in front of the masters; none takes it away
     #[argh(option, arg_name = "HOST:PORT")]
-    pub endpoint: Option<Endpoint>,
-    /// for several masters: a free address that keepalived moves between them
-    #[argh(option, arg_name = "ADDRESS", from_str_fn(ipv4_address))]
-    pub vip: Option<Ipv4Addr>,
+    pub endpoint: Option<Optional<Endpoint>>,
+    /// a free address that keepalived moves between the masters; none takes it away
+    #[argh(option, arg_name = "ADDRESS")]
+    pub vip: Option<Optional<Vip>>,
     /// kubeadm configuration to merge over the generated one
     #[argh(option, arg_name = "FILE")]
     pub kubeadm_config: Option<PathBuf>,

@@ -169,7 +169,7 @@ pub fn validated(mut settings: Settings) -> Result<Settings> {
     if let Some(version) = &settings.kubernetes_version {
         defaults_for(version.minor())?;
     }
-    if settings.endpoint.is_some() && settings.vip.is_some() {
+    if settings.endpoint().is_some() && settings.vip().is_some() {
         return Err(Failure::usage("both an endpoint and a VIP were given")
             .hint("keep --endpoint for a load balancer of your own, or --vip to have keepalived set up"));
     }

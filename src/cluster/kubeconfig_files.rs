@@ -1,6 +1,7 @@
 //! Kubeconfig files on this machine: writing one, merging into the user's own, and noticing a dead entry there.
 
 use super::connect::Cluster;
+use super::master;
 use crate::artifacts::output;
 use crate::config::{files, resolve, yaml};
 use crate::failure::{Context, Result};
@@ -132,7 +133,7 @@ pub fn after_build(cluster: &Cluster, name: &str) -> Result<()> {
             format!("would add the context {name} to {}", path.display())
         } else {
             let credentials =
-                reachable_from_here(cluster.run, &cluster.master, &cluster.credentials);
+                reachable_from_here(cluster.run, &cluster.master, &cluster.credentials)?;
             merge(&path, &credentials, name, options.dry_run)?.said
         };
         report::note(None, &said);
@@ -144,17 +145,18 @@ pub fn after_build(cluster: &Cluster, name: &str) -> Result<()> {
         }
     }
     if !options.dry_run {
-        warn_of_stale_entries(cluster, name);
+        warn_of_stale_entries(cluster, name)?;
     }
     Ok(())
 }
 
-fn warn_of_stale_entries(cluster: &Cluster, name: &str) {
-    let mut forms = vec![cluster.credentials.clone()];
+fn warn_of_stale_entries(cluster: &Cluster, name: &str) -> Result<()> {
+    let credentials = master::for_outside(&cluster.master, &cluster.credentials)?;
+    let mut forms = vec![credentials.clone()];
     if let Some(address) = cluster.master.ssh_hostname()
-        && address != cluster.credentials.endpoint().0
+        && address != credentials.endpoint().0
     {
-        forms.push(cluster.credentials.through(&address));
+        forms.push(credentials.through(&address));
     }
     // Reading a pipe would use it up.
     for path in own_files().into_iter().filter(|path| path.is_file()) {
@@ -172,6 +174,7 @@ fn warn_of_stale_entries(cluster: &Cluster, name: &str) {
             report::warn(None, &warning);
         }
     }
+    Ok(())
 }
 
 /// Read from the master's disk, so that a kubeconfig can be had while the API server is down.
@@ -188,7 +191,20 @@ pub fn cluster_name(run: &Run, master: &Host) -> Result<String> {
 }
 
 /// Behind NAT, the address that the master advertises is not the one that leads to it.
-pub fn reachable_from_here(run: &Run, master: &Host, credentials: &Credentials) -> Credentials {
+pub fn reachable_from_here(
+    run: &Run,
+    master: &Host,
+    credentials: &Credentials,
+) -> Result<Credentials> {
+    if credentials.are_for_balancers() {
+        let note = format!(
+            "this kubeconfig leads to {} alone; if that master is lost, fetch one from another with --master; \
+             for an address that outlasts any master, run `up` with --vip or --endpoint",
+            master.label
+        );
+        report::note(None, &note);
+    }
+    let credentials = master::for_outside(master, credentials)?;
     let (advertised, port) = credentials.endpoint();
     let answers = |host: &str| {
         let mut addresses = (host, port).to_socket_addrs().into_iter().flatten();
@@ -196,18 +212,18 @@ pub fn reachable_from_here(run: &Run, master: &Host, credentials: &Credentials) 
             .any(|address| TcpStream::connect_timeout(&address, Duration::from_secs(2)).is_ok())
     };
     if answers(&advertised) {
-        return credentials.clone();
+        return Ok(credentials);
     }
     if let Some(ssh_address) = master
         .ssh_hostname()
         .filter(|address| *address != advertised && answers(address))
     {
-        return credentials.through(&ssh_address);
+        return Ok(credentials.through(&ssh_address));
     }
     let warning = format!(
         "{advertised} port {port} does not answer from here; kubectl needs a route to it, or run: k8s-cluster tunnel{}",
         run.masters().flag()
     );
     report::warn(None, &warning);
-    credentials.clone()
+    Ok(credentials)
 }

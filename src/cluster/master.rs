@@ -92,11 +92,7 @@ pub fn refuse_if_moved(run: &Run, host: &Host, facts: &Facts) -> Result<()> {
         )
     };
     let command = format!("k8s-cluster up --readdress{}", run.masters().flag());
-    let hint = if run.masters().with_spares().len() > 1 {
-        format!(
-            "give the host its old address {from} again; --readdress moves only a cluster with one master"
-        )
-    } else if moved.has_begun {
+    let hint = if moved.has_begun {
         format!("run: {command}")
     } else {
         format!("give the host its old address {from} again, or move the cluster with: {command}")
@@ -217,6 +213,15 @@ pub fn new_credentials(host: &Host) -> Result<Option<Credentials>> {
     };
     let admin = found.get("admin").ok_or_else(|| not_a_master(host))?;
     Credentials::parse(admin).map(Some)
+}
+
+/// The same credentials, for use on a machine that is no node. A balancer's address gives way to this master's own.
+pub fn for_outside(host: &Host, credentials: &Credentials) -> Result<Credentials> {
+    if !credentials.are_for_balancers() {
+        return Ok(credentials.clone());
+    }
+    let found = host.run(credentials_step())?;
+    Ok(credentials.at(&format!("https://{}", found.text("api-server"))))
 }
 
 /// The admin credentials that the probe found on a master.

@@ -8,6 +8,7 @@ use crate::failure::Result;
 use crate::fleet::Run;
 use crate::maintain::adoption::{discovery, findings, steps};
 use crate::maintain::backup;
+use crate::maintain::backup_files;
 use crate::node::{Operation, adoption};
 use crate::report::{self, Summary};
 use crate::spec::ClusterSpec;
@@ -47,7 +48,7 @@ pub const FLAGS: &[Group] = &[Group::Yes, Group::Parallel, Group::Ssh, Group::Ti
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = configure(&args, flags)?;
     let backup =
-        values::archive_path(args.backup.as_deref())?.unwrap_or_else(backup::adoption_path);
+        values::archive_path(args.backup.as_deref())?.unwrap_or_else(backup_files::adoption_path);
     Run::scope(config, |run| {
         // The summary says what was found, and names the backup, even if the adoption fails.
         let mut data = json!({"backup": null});
@@ -76,7 +77,7 @@ fn adopt(run: &Run, backup: &Path, data: &mut Value) -> Result<()> {
         run.config.settings.clone(),
         Some(&cluster.state),
     )?;
-    let survey = survey::of_members(&cluster, hosts.reached, Purpose::Adopt, spec)?; // changes nothing
+    let survey = survey::members::of_hosts(&cluster, hosts.reached, Purpose::Adopt, spec)?; // changes nothing
     let due = Vec::from_iter(
         survey
             .nodes

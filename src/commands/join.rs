@@ -5,7 +5,7 @@ use crate::config::resolve::Takes;
 use crate::config::{JoinString, files};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};
-use crate::node::install::Installer;
+use crate::node::install::{Installer, peers};
 use crate::report::Summary;
 use crate::setup::join_by_string;
 use crate::survey;
@@ -59,9 +59,13 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(values::hosts(&args.hosts)?, Takes::WorkersOnly, Hooks::Run)?;
     Run::scope(config, |run| {
         let survey = survey::for_join(run, &cluster)?; // probes and checks; changes nothing
-        let installer = Installer::start(run, &survey.spec, &survey.nodes)?;
+        let mut known = peers::known(&survey.spec, &survey.nodes, &[]);
+        known.extend(join_by_string::masters(&cluster));
+        let installer = Installer::start(run, &survey.spec, &survey.nodes)?.with_peers(known);
         run.each(&survey.nodes, ALL_AT_ONCE, |worker| {
-            if !worker.machine.is_member() {
+            if worker.machine.is_member() {
+                join_by_string::follow(&survey.spec, &cluster, worker)?;
+            } else {
                 run.with_permit(worker, || {
                     installer.install(worker)?;
                     join_by_string::join(run, &survey.spec, &cluster, worker)

@@ -119,7 +119,7 @@ fn revoke(run: &Run, login: &Login) -> Result<Summary> {
 fn aim(run: &Run, args: &Args, master: &Master) -> Result<(Credentials, String)> {
     let credentials = match &args.server {
         Some(url) => master.credentials.at(&url.to_string()),
-        None => kubeconfig_files::reachable_from_here(run, &master.host, &master.credentials),
+        None => kubeconfig_files::reachable_from_here(run, &master.host, &master.credentials)?,
     };
     let name = match &args.name {
         Some(name) => name.to_string(),

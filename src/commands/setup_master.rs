@@ -16,7 +16,7 @@ use argh::{ArgsInfo, FromArgs};
 #[argh(
     subcommand,
     name = "setup-master",
-    example = "{command_name} m1\n{command_name} --single-node --cni flannel\n{command_name} m1 m2 m3 --vip 10.0.0.250"
+    example = "{command_name} m1\n{command_name} --single-node --cni flannel\n{command_name} m1 m2 m3"
 )]
 pub struct Args {
     /// the masters (default: this machine)
@@ -38,7 +38,7 @@ pub const UNUSED_FLAGS: &[&str] = &["--force"];
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     Run::scope(configure(&args, &flags)?, |run| {
-        let survey = survey::for_setup(run)?; // probes and checks; changes nothing
+        let survey = setup::endpoint::after(run, survey::for_setup)?;
         let setup = Setup::start(run, &survey)?;
 
         // Any other masters install meanwhile.

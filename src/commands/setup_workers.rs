@@ -49,7 +49,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             .hint("name them, as in: setup-workers w1 w2, or set K8S_CLUSTER_WORKERS"));
     }
     Run::scope(config, |run| {
-        let survey = survey::for_workers(run)?; // probes and checks; changes nothing
+        let survey = setup::endpoint::after(run, survey::for_workers)?;
         let setup = Setup::start(run, &survey)?;
         let cluster = setup.connect()?;
 

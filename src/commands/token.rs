@@ -1,7 +1,7 @@
 //! `token`: a join string, for workers that join with no access to the master.
 
 use crate::cli::{Flags, Group, values};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, master};
 use crate::config::{Cni, HostAddress, JoinString, Settings};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run};
@@ -47,8 +47,8 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         let token = Token::random();
         // The master's clock judges the expiry.
         let expires = probe::now(&cluster.master)?.now() + args.ttl;
-        let join_string = join_string(&cluster, &token, expires)?.to_string();
-        // The host that joins may have a firewall.
+        let join_string = join_string(&cluster, &token, expires)?;
+        // The host that joins may have a firewall or a balancer.
         peers::allow_listing(&cluster.api)?;
         token.give(&cluster.api, expires)?;
 
@@ -57,12 +57,16 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             return Ok(Summary::default());
         }
         let expires = humantime::format_rfc3339_seconds(expires).to_string();
+        let mut next = vec![format!(
+            "this secret lets any machine join until {expires}: k8s-cluster join --token-file FILE [HOST...]"
+        )];
+        if !join_string.masters.is_empty() {
+            next.push("it names the present masters, and works as long as one of them does".into());
+        }
         Ok(Summary {
-            data: json!({"token": join_string, "expires": expires}),
-            text: Some(join_string),
-            next: vec![format!(
-                "this secret lets any machine join until {expires}: k8s-cluster join --token-file FILE [HOST...]"
-            )],
+            data: json!({"token": join_string.to_string(), "expires": expires}),
+            text: Some(join_string.to_string()),
+            next,
             ..Default::default()
         })
     })
@@ -74,7 +78,12 @@ fn join_string(cluster: &Cluster, token: &Token, expires: SystemTime) -> Result<
         Settings::default(),
         Some(&cluster.state),
     )?;
-    let (name, port) = cluster.credentials.endpoint();
+    let (name, port) = master::for_outside(&cluster.master, &cluster.credentials)?.endpoint();
+    let mut masters = Vec::new();
+    if cluster.credentials.are_for_balancers() {
+        let nodes = cluster.state.nodes.iter().filter(|node| node.master);
+        masters.extend(nodes.filter_map(|node| node.address));
+    }
     let ca_hash = cluster.id.only_hash().unwrap_or_default();
     Ok(JoinString {
         endpoint: HostAddress {
@@ -82,6 +91,7 @@ fn join_string(cluster: &Cluster, token: &Token, expires: SystemTime) -> Result<
             name,
             port: Some(port),
         },
+        masters,
         token: token.reveal(),
         ca_hash: ca_hash.parse().or_fail("the cluster's CA")?,
         version: spec.version,

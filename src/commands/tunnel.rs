@@ -73,6 +73,15 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
             None,
             &format!("{server} leads to the cluster until Ctrl-C; {advice}"),
         );
+        if credentials.are_for_balancers() || run.masters().with_spares().len() > 1 {
+            let label = &host.label;
+            report::note(
+                None,
+                &format!(
+                    "the tunnel ends if {label} is lost; then start it again through another master"
+                ),
+            );
+        }
         let held = tunnel.hold_open();
         // It leads nowhere now, and a script may be waiting for the next tunnel's.
         if kubeconfig_files::tunnel_in(&path).as_ref() == Some(&server) {

@@ -20,7 +20,7 @@ pub struct Args {
     /// the workers (default: K8S_CLUSTER_WORKERS, or the file's)
     #[argh(positional, arg_name = "HOST")]
     hosts: Vec<String>,
-    /// move the cluster to its only master's new address
+    /// follow a master to its new address
     #[argh(switch)]
     readdress: bool,
     /// add the cluster to $KUBECONFIG or ~/.kube/config, as `kubeconfig --merge` does

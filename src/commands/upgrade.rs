@@ -9,6 +9,7 @@ use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::health::ending;
 use crate::health::nodes::JudgedNode;
+use crate::maintain::backup_files;
 use crate::maintain::drain::DrainOptions;
 use crate::maintain::upgrade_plan::Plan;
 use crate::maintain::{backup, upgrade, upgrade_parts};
@@ -68,7 +69,8 @@ pub const FLAGS: &[Group] = &[
 
 pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     let config = flags.resolve(Vec::new(), Takes::Workers, Hooks::Run)?;
-    let backup = values::archive_path(args.backup.as_deref())?.unwrap_or_else(backup::upgrade_path);
+    let backup =
+        values::archive_path(args.backup.as_deref())?.unwrap_or_else(backup_files::upgrade_path);
     let settings = &config.settings;
     let version = args.to.clone().or(settings.kubernetes_version.clone());
     let programs = [
@@ -98,7 +100,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
         };
         let error = upgrade.run(&cluster, spec).err();
         if !upgrade.data["backup"].is_null() && error.is_none() && run.is_going_well() {
-            backup::delete_old_upgrade_backups(&cluster);
+            backup_files::delete_old_upgrade_backups(&cluster.credentials.ca());
         }
         Ok(Summary {
             error,
@@ -127,7 +129,7 @@ struct Upgrade<'a> {
 impl Upgrade<'_> {
     fn run(&mut self, cluster: &Cluster, spec: ClusterSpec) -> Result<()> {
         let run = cluster.run;
-        let survey = survey::for_upgrade(cluster, spec)?; // probes and checks; changes nothing
+        let survey = survey::members::for_upgrade(cluster, spec)?; // probes and checks; changes nothing
         let plan = self.plan(cluster, &survey)?;
         if !plan.is_empty() && report::is_interactive() {
             run.confirm("Upgrade the cluster?")?;
@@ -139,7 +141,8 @@ impl Upgrade<'_> {
             let cluster = Cluster::connect(run)?;
             let spec = spec_at(&cluster, &VersionRequest::Exact(stop))?;
             report::note(None, &format!("to Kubernetes {}", spec.version));
-            let survey = survey::of_members(&cluster, survey.hosts(), Purpose::Upgrade, spec)?;
+            let survey =
+                survey::members::of_hosts(&cluster, survey.hosts(), Purpose::Upgrade, spec)?;
             self.reach(&cluster, survey)?;
             // The later versions depend on a cluster that a dry run has not made.
             if run.config.options.dry_run || !run.is_going_well() {
@@ -244,7 +247,7 @@ impl Upgrade<'_> {
         if self.data["backup"].is_null() {
             self.data["backup"] = json!(backup::take_first(cluster, self.backup)?);
         } else {
-            backup::take_first(cluster, &backup::upgrade_path())?;
+            backup::take_first(cluster, &backup_files::upgrade_path())?;
         }
         Ok(())
     }

@@ -1,12 +1,15 @@
 //! The join string: all that a worker needs to join a cluster whose master it cannot log in to.
 
-use super::{Cidr, Cni, HostAddress, Version, checked_text};
+use super::{Cidr, Cni, Endpoint, HostAddress, Version, checked_text};
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::net::Ipv4Addr;
 use std::str::FromStr;
 use std::time::SystemTime;
 
 const PREFIX: &str = "k8s-cluster-join-1";
+/// Adds `masters`. A release that knows only the first format would join without a balancer.
+const PREFIX_WITH_MASTERS: &str = "k8s-cluster-join-2";
 
 checked_text!(CaHash, r"^sha256:[0-9a-f]{64}$", "a CA hash");
 checked_text!(
@@ -18,6 +21,8 @@ checked_text!(
 #[derive(Clone, PartialEq)]
 pub struct JoinString {
     pub endpoint: HostAddress,
+    /// Set if each node has a balancer, which starts with these. `endpoint` is then one of them.
+    pub masters: Vec<Ipv4Addr>,
     /// `ID.SECRET`.
     pub token: String,
     pub ca_hash: CaHash,
@@ -28,6 +33,16 @@ pub struct JoinString {
     pub pod_cidr: Cidr,
     pub service_cidr: Cidr,
     pub images: ImageRepository,
+}
+
+impl JoinString {
+    /// Where a node's kubelet finds the API servers.
+    pub fn server(&self) -> Endpoint {
+        if self.masters.is_empty() {
+            return Endpoint(self.endpoint.clone());
+        }
+        Endpoint::of_balancers()
+    }
 }
 
 /// One word, which needs no quoting in a shell or in YAML.
@@ -45,9 +60,15 @@ impl Display for JoinString {
             ..
         } = self;
         let expires = humantime::format_rfc3339_seconds(self.expires);
+        if self.masters.is_empty() {
+            out.write_str(PREFIX)?;
+        } else {
+            let masters = Vec::from_iter(self.masters.iter().map(Ipv4Addr::to_string));
+            write!(out, "{PREFIX_WITH_MASTERS},masters={}", masters.join("+"))?;
+        }
         write!(
             out,
-            "{PREFIX},endpoint={endpoint},token={token},ca={ca_hash},version={version},cni={cni},"
+            ",endpoint={endpoint},token={token},ca={ca_hash},version={version},cni={cni},"
         )?;
         write!(
             out,
@@ -62,8 +83,11 @@ impl FromStr for JoinString {
     /// Errors name the field and never its value: the whole string is a secret.
     fn from_str(text: &str) -> Result<Self, String> {
         let mut parts = text.trim().split(',');
-        if parts.next() != Some(PREFIX) {
-            return Err(format!("it does not start with {PREFIX}"));
+        let prefix = parts.next().unwrap_or_default();
+        if ![PREFIX, PREFIX_WITH_MASTERS].contains(&prefix) {
+            return Err(format!(
+                "it does not start with {PREFIX} or {PREFIX_WITH_MASTERS}"
+            ));
         }
         let fields: HashMap<&str, &str> = parts.filter_map(|part| part.split_once('=')).collect();
         fn field<T: FromStr>(fields: &HashMap<&str, &str>, name: &str) -> Result<T, String> {
@@ -76,7 +100,14 @@ impl FromStr for JoinString {
         if !super::pattern!(r"^[a-z0-9]{6}\.[a-z0-9]{16}$").is_match(&token) {
             return Err("its `token` is damaged".into());
         }
+        let mut masters = Vec::new();
+        if prefix == PREFIX_WITH_MASTERS {
+            for address in field::<String>(&fields, "masters")?.split('+') {
+                masters.push(address.parse().map_err(|_| "its `masters` is damaged")?);
+            }
+        }
         Ok(JoinString {
+            masters,
             endpoint: field(&fields, "endpoint")?,
             token,
             ca_hash: field(&fields, "ca")?,

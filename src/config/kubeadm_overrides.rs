@@ -45,6 +45,14 @@ impl KubeadmOverrides {
         self
     }
 
+    /// Takes out the endpoint, for a cluster that gets another.
+    pub fn forget_endpoint(&mut self) {
+        let cluster = self.0.get_mut("ClusterConfiguration");
+        if let Some(fields) = cluster.and_then(Value::as_object_mut) {
+            fields.shift_remove("controlPlaneEndpoint");
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -47,5 +47,6 @@ pub use text::did_you_mean;
 pub(crate) use text::{checked_text, pattern, serde_as_text};
 pub use url::Url;
 pub use values::{
-    Cidr, Endpoint, Interface, Optional, SUPPORTED_MINORS, Version, VersionRequest, ipv4_address,
+    BALANCER_PORT, Cidr, Endpoint, Interface, Optional, SUPPORTED_MINORS, Version, VersionRequest,
+    Vip, ipv4_address,
 };

@@ -24,9 +24,9 @@ const DEFAULT_SERVICE_CIDR: &str = "10.96.0.0/12";
 /// A variable left in a shell must never confirm, or choose the target of, something destructive.
 /// Nor may it decide whose login a kubeconfig is, or where that is sent. Hooks also get a K8S_CLUSTER_ROLE of their own.
 #[rustfmt::skip]
-const NEVER_FROM_VARIABLES: [&str; 12] = [
+const NEVER_FROM_VARIABLES: [&str; 14] = [
     "--help", "--yes", "--force", "--local", "--nodes", "--device", "--on", "--sudo",
-    "--for", "--role", "--revoke", "--server",
+    "--for", "--role", "--revoke", "--server", "--keep", "--skip-volume",
 ];
 
 pub fn variable_for(flag: &str) -> String {

@@ -1,6 +1,8 @@
 //! The cluster's settings. Flags, the environment and the cluster's own record all fill this shape.
 
-use super::{Cidr, Endpoint, Interface, KubeadmOverrides, Optional, Url, Version, VersionRequest};
+use super::{
+    Cidr, Endpoint, Interface, KubeadmOverrides, Optional, Url, Version, VersionRequest, Vip,
+};
 use super::{checked_text, did_you_mean, serde_as_text};
 use serde::{Deserialize, Serialize};
 use std::fmt::{self, Display};
@@ -101,8 +103,8 @@ settings! {
     service_cidr: Cidr,
     node_network: Cidr,
     node_interface: Interface,
-    endpoint: Endpoint,
-    vip: Ipv4Addr,
+    endpoint: Optional<Endpoint>,
+    vip: Optional<Vip>,
     mirror: Optional<Url>,
     registry_mirror: Optional<Url>,
     proxy: Optional<Url>,
@@ -117,10 +119,24 @@ impl Settings {
         if self.node_network.is_some() || self.node_interface.is_some() {
             (weaker.node_network, weaker.node_interface) = (None, None);
         }
-        if self.endpoint.is_some() || self.vip.is_some() {
+        if self.endpoint().is_some() || self.vip().is_some() {
             (weaker.endpoint, weaker.vip) = (None, None);
         }
         self.or(weaker)
+    }
+
+    pub fn vip(&self) -> Option<Ipv4Addr> {
+        Some(self.vip.as_ref()?.0?.0)
+    }
+
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        self.endpoint.as_ref()?.0.as_ref()
+    }
+
+    /// Sets both, in the form that is recorded, which never has the word `none`.
+    pub fn set_endpoint(&mut self, vip: Option<Ipv4Addr>, endpoint: Option<Endpoint>) {
+        self.vip = vip.map(|vip| Optional(Some(Vip(vip))));
+        self.endpoint = endpoint.map(|endpoint| Optional(Some(endpoint)));
     }
 
     /// Only what says which programs to install, and where from.

@@ -3,6 +3,7 @@
 use super::{HostAddress, Url, checked_text, pattern, serde_as_text};
 use ipnet::Ipv4Net;
 use std::fmt::{self, Display};
+use std::net::Ipv4Addr;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
@@ -130,14 +131,58 @@ impl Display for Cidr {
     }
 }
 
-pub fn ipv4_address(text: &str) -> Result<std::net::Ipv4Addr, String> {
+pub fn ipv4_address(text: &str) -> Result<Ipv4Addr, String> {
     text.parse()
         .map_err(|_| format!("{text:?} is not an IPv4 address such as 10.0.0.250"))
 }
 
+/// The address that keepalived moves between the masters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Vip(pub Ipv4Addr);
+
+impl FromStr for Vip {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        ipv4_address(text).map(Vip)
+    }
+}
+
+impl Display for Vip {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// No other installer uses it, so it tells this tool's balancers from an owner's.
+pub const BALANCER_PORT: u16 = 7446;
+
 /// The control-plane endpoint: the address at which all nodes reach the API servers.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Endpoint(pub HostAddress);
+
+impl Endpoint {
+    /// Where each node's own balancer listens. scripts/remote/node/install/peers.sh has the same address.
+    pub fn of_balancers() -> Endpoint {
+        Endpoint::at(Ipv4Addr::LOCALHOST, BALANCER_PORT)
+    }
+
+    pub fn at(address: Ipv4Addr, port: u16) -> Endpoint {
+        Endpoint(HostAddress {
+            user: None,
+            name: address.to_string(),
+            port: Some(port),
+        })
+    }
+
+    pub fn is_of_balancers(&self) -> bool {
+        *self == Endpoint::of_balancers()
+    }
+
+    pub fn is_at(&self, address: Ipv4Addr) -> bool {
+        self.0.name == address.to_string()
+    }
+}
 
 impl FromStr for Endpoint {
     type Err = String;
@@ -195,6 +240,8 @@ serde_as_text!(
     VersionRequest,
     Cidr,
     Endpoint,
+    Optional<Endpoint>,
+    Optional<Vip>,
     Optional<Version>,
     Optional<Url>
 );

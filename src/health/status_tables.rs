@@ -33,8 +33,15 @@ pub fn describe(
     let addons = addons
         .iter()
         .map(|(addon, version)| json!({"name": addon.name(), "version": version}));
+    let mut place = format!("at {server}:{port}");
+    if cluster.credentials.are_for_balancers() {
+        place += ", where each node has a balancer of its own";
+    }
+    if cluster.state.endpoint_change().is_some() {
+        place += "; some nodes still use the former endpoint, until `up` reaches them";
+    }
     let mut parts = vec![
-        format!("Kubernetes {version} at {server}:{port}"),
+        format!("Kubernetes {version} {place}"),
         format!("name:     {}", name.unwrap_or("-")),
         format!("network:  {network}"),
         format!(

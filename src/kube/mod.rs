@@ -2,6 +2,7 @@
 
 mod api;
 mod cluster_id;
+pub mod endpoint;
 pub mod etcd;
 mod fingerprint;
 pub mod kubeconfig;
@@ -14,6 +15,7 @@ mod record;
 pub mod rook;
 mod state;
 pub mod token;
+mod volumes;
 mod watch;
 mod watch_cache;
 
@@ -23,8 +25,9 @@ pub use fingerprint::Fingerprint;
 pub use nodes::{CONTROL_PLANE, KUBELET_PORT, NodeView};
 pub use pods::{PodView, PullFailure, SystemPods};
 pub use poller::Snapshot;
-pub use record::{NetworkRecord, Record};
+pub use record::{EndpointChange, NetworkRecord, Record};
 pub use state::{ClusterState, KUBE_PROXY};
+pub use volumes::VolumeView;
 pub use watch_cache::WatchCache;
 
 use crate::failure::Failure;

@@ -3,15 +3,18 @@
 use super::Api;
 use super::fingerprint::Fingerprint;
 use crate::config::{
-    AddressRange, HostAddress, KubeadmOverrides, NodeName, NodeSettings, Settings, Version,
+    AddressRange, Endpoint, HostAddress, KubeadmOverrides, NodeName, NodeSettings, Settings,
+    Version,
 };
 use crate::failure::{Context, Failure, Result};
 use crate::remote::Step;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
 
-const FORMAT: &str = "1";
+/// The second is written only while the cluster has what a release that knows only the first would harm.
+const FORMATS: [&str; 2] = ["1", "2"];
 const ADDON: &str = "addon.";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,7 +26,18 @@ pub struct Record {
     pub addons: BTreeMap<String, Version>,
     /// What kubeadm's configuration held when the cluster was adopted. The settings' own goes over it.
     pub adopted: Option<KubeadmOverrides>,
+    pub endpoint_change: Option<EndpointChange>,
     pub nodes: BTreeMap<String, NodeRecord>,
+}
+
+/// Says that the endpoint in the settings is new, and that some node may still use the former one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct EndpointChange {
+    /// By the master's clock. A Node that is younger has never had the former endpoint.
+    pub since: String,
+    /// The masters keep these until every node has followed.
+    pub former_vips: Vec<Ipv4Addr>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,9 +86,9 @@ impl Record {
     /// Everything passes the same validation as a flag would, since it ends up in ssh's arguments.
     pub fn parse(config_map: &Value) -> Result<Record> {
         let data = &config_map["data"];
-        if data["format"] != FORMAT {
+        if !FORMATS.iter().any(|format| data["format"] == *format) {
             return Err(Failure::refused(format!(
-                "the cluster's record has format {}, not {FORMAT}",
+                "the cluster's record has format {}, which is not known here",
                 data["format"]
             ))
             .hint("use the newer k8s-cluster that wrote it"));
@@ -97,6 +111,9 @@ impl Record {
                     serde_json::from_str(json).map(|range| record.load_balancer = range)
                 }
                 ("adopted", _) => serde_json::from_str(json).map(|found| record.adopted = found),
+                ("endpoint-change", _) => {
+                    serde_json::from_str(json).map(|change| record.endpoint_change = change)
+                }
                 _ if key.starts_with(ADDON) => serde_json::from_str(json)
                     .map(|version| drop(record.addons.insert(key[ADDON.len()..].into(), version))),
                 (_, Some(name)) => serde_json::from_str(json)
@@ -125,7 +142,13 @@ impl Record {
             .addons
             .iter()
             .map(|(name, version)| entry(&format!("{ADDON}{name}"), json!(version)));
-        [("format".to_owned(), FORMAT.into())]
+        let has_balancers = self
+            .settings
+            .endpoint()
+            .is_some_and(Endpoint::is_of_balancers);
+        let format = FORMATS[usize::from(has_balancers || self.endpoint_change.is_some())];
+        let change = self.endpoint_change.iter();
+        [("format".to_owned(), format.into())]
             .into_iter()
             .chain(fixed)
             .chain(
@@ -137,6 +160,7 @@ impl Record {
                     .iter()
                     .map(|found| entry("adopted", json!(found))),
             )
+            .chain(change.map(|change| entry("endpoint-change", json!(change))))
             .chain(addons)
             .chain(nodes)
             .collect()
@@ -210,6 +234,6 @@ mod tests {
                 .message
                 .contains("node.w1")
         );
-        assert!(Record::parse(&json!({"data": {"format": "2"}})).is_err());
+        assert!(Record::parse(&json!({"data": {"format": "3"}})).is_err());
     }
 }

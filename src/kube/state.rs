@@ -1,9 +1,11 @@
 //! A running cluster, as found at the start of a run.
 
 use super::pods::namespaces_of;
-use super::{Api, NodeView, Record, SystemPods, items, text};
+use super::{Api, EndpointChange, NodeView, Record, SystemPods, items, text};
 use crate::config::resolve::Running;
-use crate::config::{AddressRange, Cidr, Cni, KubeadmOverrides, NamedAddon, Version, yaml};
+use crate::config::{
+    AddressRange, Cidr, Cni, Endpoint, KubeadmOverrides, NamedAddon, Version, yaml,
+};
 use crate::failure::{Context, Failure, Result};
 use serde_json::Value;
 use std::collections::BTreeMap;
@@ -152,6 +154,15 @@ impl ClusterState {
             .0
             .hosts()
             .next()
+    }
+
+    /// The endpoint in kubeadm's configuration. Without one, the nodes use their only master's address.
+    pub fn endpoint(&self) -> Option<Endpoint> {
+        self.config["controlPlaneEndpoint"].as_str()?.parse().ok()
+    }
+
+    pub fn endpoint_change(&self) -> Option<&EndpointChange> {
+        self.record.as_ref()?.endpoint_change.as_ref()
     }
 
     pub fn has_own_etcd(&self) -> bool {

@@ -31,7 +31,7 @@ pub fn of(cluster: &mut Cluster) -> Result<Description> {
     discovery::complete_record(cluster)?;
     let config = &cluster.run.config;
     let spec = ClusterSpec::resolve(config, Default::default(), Some(&cluster.state))?;
-    let survey = survey::of_members(
+    let survey = survey::members::of_hosts(
         cluster,
         discovery::hosts(cluster).reached,
         Purpose::Describe,
@@ -41,6 +41,10 @@ pub fn of(cluster: &mut Cluster) -> Result<Description> {
 
     let mut settings = spec.settings.clone();
     settings.kubeadm_config = None;
+    // Several masters get them unasked.
+    if spec.has_balancers() {
+        settings.endpoint = None;
+    }
     let running = cluster.state.running();
     settings.pod_cidr = running.pod_cidr.or(running.recorded.pod_cidr);
     let mut description = Description {

@@ -2,6 +2,8 @@
 
 pub mod adoption;
 pub mod backup;
+pub mod backup_files;
+pub mod backup_volumes;
 mod budgets;
 pub mod certificates;
 pub mod control_plane;
@@ -11,6 +13,7 @@ pub mod reboot;
 pub mod removal;
 pub mod restore;
 mod restore_edits;
+pub mod restore_volumes;
 mod revocations;
 pub mod upgrade;
 pub mod upgrade_parts;

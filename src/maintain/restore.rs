@@ -1,11 +1,12 @@
 //! Bringing a cluster back from a backup: its first master, and then its nodes.
 
 use super::restore_edits::PresentEdits;
+use super::restore_volumes::Volumes;
 use super::revocations::Unpacked;
 use crate::artifacts::Component;
 use crate::artifacts::backup::{Archive, Manifest};
 use crate::cluster::{Cluster, images, kubeconfig_files, node_hosts};
-use crate::config::{Cni, Endpoint, Settings};
+use crate::config::{Cni, Endpoint, Optional, Settings};
 use crate::failure::{Failure, Result};
 use crate::fleet::{self, ALL_AT_ONCE, Listed, QUICK_WORK, Run};
 use crate::health::ending;
@@ -15,10 +16,10 @@ use crate::node::facts::probe;
 use crate::node::install::{Installer, vip};
 use crate::node::kubeadm::Kept;
 use crate::node::kubeadm::patches::Kubeadm;
-use crate::node::{Marker, Operation, State, SurveyedHost, kubeadm, unfinished};
+use crate::node::{Facts, Marker, Operation, State, SurveyedHost, kubeadm, unfinished};
 use crate::remote::{Service, Step, script};
 use crate::report;
-use crate::setup::Setup;
+use crate::setup::{Setup, endpoint};
 use crate::survey::{self, Survey};
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -32,6 +33,7 @@ pub fn restore_lead(
     survey: &Survey,
     installer: &Installer,
     archive: &Archive,
+    volumes: &Volumes,
 ) -> Result<()> {
     let spec = &survey.spec;
     let lead @ SurveyedHost { host, machine, .. } = survey.lead();
@@ -47,6 +49,7 @@ pub fn restore_lead(
             Kubeadm::Installed
         };
         kept = present.keep(survey, installer, kubeadm, &found)?;
+        volumes.stage()?;
 
         let unpacked = Unpacked {
             survey,
@@ -89,6 +92,7 @@ pub fn restore_lead(
     {
         host.run(Api::delete_node(name).named(format!("delete the Node {name}")))?;
     }
+    volumes.replace(host)?;
     // The cluster is the backup's again. `up` can do the rest, so a fault in that must not bar other commands.
     for master in survey.nodes.iter().rev() {
         master.host.run(unfinished::end(Operation::Restore))?;
@@ -102,11 +106,10 @@ pub fn restore_lead(
 
 /// The backup decides what the cluster is. A file that says otherwise is refused, or told how to have its way.
 pub fn require_same_cluster(asked: &Settings, backup: &Manifest) -> Result<()> {
-    let running = ClusterState::backed_up(&backup.config, &backup.record)?.running();
+    let cluster = ClusterState::backed_up(&backup.config, &backup.record)?;
+    let running = cluster.running();
     let recorded = &running.recorded;
-    let endpoint = backup.config["controlPlaneEndpoint"]
-        .as_str()
-        .and_then(|text| text.parse::<Endpoint>().ok());
+    let endpoint = cluster.endpoint();
     let named = |cni: &Option<Cni>| {
         cni.as_ref()
             .filter(|cni| !cni.is_own_manifest())
@@ -115,12 +118,12 @@ pub fn require_same_cluster(asked: &Settings, backup: &Manifest) -> Result<()> {
     for (key, asked, actual) in [
         (
             "vip",
-            asked.vip.map(|vip| vip.to_string()),
-            recorded.vip.map(|vip| vip.to_string()),
+            asked.vip.as_ref().map(ToString::to_string),
+            Some(Optional(recorded.vip()).to_string()),
         ),
         (
             "endpoint",
-            asked.endpoint.as_ref().map(Endpoint::to_string),
+            asked.endpoint().map(Endpoint::to_string),
             endpoint.as_ref().map(Endpoint::to_string),
         ),
         (
@@ -142,7 +145,7 @@ pub fn require_same_cluster(asked: &Settings, backup: &Manifest) -> Result<()> {
         if let Some(asked) = asked.filter(|asked| Some(asked) != actual.as_ref()) {
             let actual = actual.unwrap_or("none".into());
             let message = format!(
-                "the {key} of the cluster in the backup is {actual}, and cannot change to {asked}; nothing was changed"
+                "the {key} of the cluster in the backup is {actual}, and a restore cannot change it to {asked}; nothing was changed"
             );
             return Err(Failure::refused(message).hint(format!(
                 "take `{key}` out of the file, or restore another backup"
@@ -172,11 +175,11 @@ pub fn keep_newer_runtime(run: &Run, survey: &mut Survey) {
 }
 
 /// Waits for every node, then restarts the pods that remember the cluster from before the restore.
-pub fn refresh_nodes(run: &Run, is_tested: bool) -> Result<()> {
+pub fn refresh_nodes(run: &Run, survey: &Survey, is_tested: bool) -> Result<()> {
     run.stop_if_a_host_failed()?;
     let cluster = Cluster::connect(run)?;
     // The network's pods are not waited for, since some are about to be restarted.
-    let restarted = restart_kubelets(&cluster);
+    let restarted = restart_kubelets(&cluster, survey)?;
     let absent = absent_nodes(&cluster, &restarted);
     let present = cluster.state.nodes.iter();
     let present = present.filter(|node| !absent.contains(&node.name));
@@ -216,7 +219,7 @@ pub fn refresh_nodes(run: &Run, is_tested: bool) -> Result<()> {
     for name in &absent {
         let master = run.masters().flag();
         let warning = format!(
-            "this node is in the backup, but does not answer; if it is gone for good, run: k8s-cluster remove-node{master} {name}"
+            "this node is in the backup, but does not answer; if its host was reinstalled, add that with `up`; if it is gone for good, run: k8s-cluster remove-node{master} {name}"
         );
         report::warn(Some(name), &warning);
     }
@@ -253,13 +256,22 @@ pub fn refresh_nodes(run: &Run, is_tested: bool) -> Result<()> {
 type Restarted = HashMap<String, Option<SystemTime>>;
 
 /// A worker's kubelet remembers pods from after the backup, and may take minutes to act on those that have come back.
-fn restart_kubelets(cluster: &Cluster) -> Restarted {
+fn restart_kubelets(cluster: &Cluster, survey: &Survey) -> Result<Restarted> {
     let workers = Vec::from_iter(cluster.state.nodes.iter().filter(|node| !node.master));
-    let restarted = fleet::parallel_map(&workers, QUICK_WORK, |node| {
+    let reached = fleet::parallel_map(&workers, QUICK_WORK, |node| {
         let (host, facts) = node_hosts::reach(cluster, node);
-        if !facts.is_ok_and(|facts| facts.is_node()) {
-            return None;
-        }
+        host.rest();
+        Some((node, host, facts.ok().filter(Facts::is_node)?))
+    });
+    let reached = Vec::from_iter(reached.into_iter().flatten());
+    // The endpoint, or every master's address, may have changed since the backup.
+    if reached
+        .iter()
+        .any(|(.., facts)| endpoint::is_astray(survey, facts))
+    {
+        endpoint::change(cluster.run, &survey::for_setup(cluster.run)?)?;
+    }
+    let restarted = fleet::parallel_map(&reached, QUICK_WORK, |(node, host, _)| {
         let step = Step::changes("restart the kubelet", script!("maintain/restart-kubelet"));
         let found = host.run(step).unwrap_or_else(|failure| {
             report::warn(Some(&host.label), &failure.to_string());
@@ -267,9 +279,9 @@ fn restart_kubelets(cluster: &Cluster) -> Restarted {
         });
         report::host_idle(&host.label);
         host.rest();
-        Some((node.name.clone(), probe::kubelet_started(&found)))
+        (node.name.clone(), probe::kubelet_started(&found))
     });
-    restarted.into_iter().flatten().collect()
+    Ok(restarted.into_iter().collect())
 }
 
 /// The workers that neither report nor can be found over ssh, such as those removed since the backup.
@@ -297,8 +309,8 @@ fn stays_silent(cluster: &Cluster, name: &str) -> bool {
 }
 
 /// Does for the restored cluster what `setup-master` does for a running one: any other masters join it.
-pub fn set_up_masters(run: &Run) -> Result<()> {
-    let mut survey = survey::for_setup(run)?;
+pub fn set_up_masters(run: &Run) -> Result<Survey> {
+    let mut survey = endpoint::after(run, survey::for_setup)?;
     keep_newer_runtime(run, &mut survey);
     let setup = Setup::start(run, &survey)?;
     setup.install_lead()?;
@@ -312,5 +324,7 @@ pub fn set_up_masters(run: &Run) -> Result<()> {
     setup.end_joins(&cluster)?;
     setup.record(&cluster)?;
     kubeconfig_files::after_build(&cluster, &survey.spec.name)?;
-    setup.run_last_hook()
+    setup.run_last_hook()?;
+    drop(setup);
+    Ok(survey)
 }

@@ -1,7 +1,7 @@
 //! What is wrong with a node, judged by what its host is really doing. `health/nodes.rs` adds what the cluster sees.
 
 use super::facts::{Alarm, Facts, kubelet_flags};
-use super::install::{bridge, registries};
+use super::install::{balancer, bridge, registries};
 use super::kubeadm::reconfigure;
 use super::live_config::LiveConfig;
 use super::marker::Marker;
@@ -17,6 +17,8 @@ use std::time::Duration;
 const GRACE: Duration = Duration::from_secs(8);
 /// After a reboot, the scheduler and the controller manager may crash until the API server is up, and then back off.
 const RESTART_GRACE: Duration = Duration::from_secs(90);
+/// The peers service may be between two watches, and then has to list the masters.
+const BALANCER_GRACE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -67,6 +69,7 @@ pub fn faults(facts: &Facts, expected: &Expected) -> Vec<Fault> {
     let mut faults = Vec::new();
     faults.extend(address(facts, expected.node));
     faults.extend(services(facts, expected.settings));
+    faults.extend(own_balancer(facts, expected.all_nodes));
     faults.extend(containerd_settings(facts));
     faults.extend(forwarding(facts, expected.cni));
     faults.extend(cni_file(facts, expected));
@@ -121,6 +124,31 @@ fn services(facts: &Facts, settings: &NodeSettings) -> Vec<Fault> {
         });
     }
     faults
+}
+
+/// A balancer that lacks a master works until the others are lost.
+fn own_balancer(facts: &Facts, all_nodes: &[NodeView]) -> Option<Fault> {
+    if !balancer::is_on(facts) {
+        return None;
+    }
+    let is_lacking = |node: &&NodeView| {
+        node.master
+            && node
+                .address
+                .is_some_and(|own| !balancer::leads_to(facts, own))
+    };
+    let message = if !balancer::is_running(facts) {
+        "its balancer is not running".to_owned()
+    } else if !facts.unit(Service::Peers).is_running {
+        "k8s-cluster-peers is not running, so its balancer does not follow the masters".to_owned()
+    } else {
+        let master = all_nodes.iter().find(is_lacking)?;
+        format!("its balancer does not lead to the master {}", master.name)
+    };
+    Some(Fault {
+        grace: BALANCER_GRACE,
+        ..Fault::for_up(message)
+    })
 }
 
 /// A file that containerd imports can undo what this tool has configured.

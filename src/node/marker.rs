@@ -66,8 +66,6 @@ pub enum Marker {
     AfterJoin,
     /// The `after-reset` hook has yet to succeed.
     AfterReset,
-    /// The addresses that the master had before, at which a worker that was off may still look for it.
-    FormerAddresses,
     /// The node's address has changed since its network's pods started.
     NewAddress,
     /// The logins and join tokens that the cluster had when an unfinished restore began.
@@ -80,7 +78,7 @@ pub enum Marker {
     UpgradePatches,
     /// The service's files have changed since it last started.
     Restart(Service),
-    /// The same for a component of the control plane, and a file of the user's that it reads.
+    /// The same for kube-proxy, or for a component of the control plane and a file of the user's that it reads.
     RestartComponent(&'static str),
 }
 
@@ -88,7 +86,6 @@ impl Marker {
     /// The markers whose contents the probe reads.
     pub fn with_contents() -> impl Iterator<Item = Marker> {
         let others = [
-            Marker::FormerAddresses,
             Marker::NewAddress,
             Marker::NodeName,
             Marker::Adopted,
@@ -118,7 +115,6 @@ impl Marker {
             Marker::KubeconfigEntry => "kubeconfig-entry".into(),
             Marker::AfterJoin => "after-join".into(),
             Marker::AfterReset => "after-reset".into(),
-            Marker::FormerAddresses => "former-addresses".into(),
             Marker::NewAddress => "new-address".into(),
             Marker::Access => "access-before-restore".into(),
             Marker::EditsBeforeRestore => "edits-before-restore".into(),

@@ -16,6 +16,7 @@ pub mod marker;
 pub mod paths;
 pub mod unfinished;
 pub mod user_kubeconfig;
+pub mod volumes;
 pub mod wipe;
 
 pub use facts::{Alarm, Facts, State};

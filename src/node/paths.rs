@@ -26,6 +26,9 @@ pub const ROUTES_SCRIPT: &str = "/etc/k8s-cluster/routes.sh";
 pub const ROUTES_UNIT: &str = "/etc/systemd/system/k8s-cluster-routes.service";
 pub const PEERS_SCRIPT: &str = "/etc/k8s-cluster/peers.sh";
 pub const PEERS_UNIT: &str = "/etc/systemd/system/k8s-cluster-peers.service";
+pub const BALANCER_UNIT: &str = "/etc/systemd/system/k8s-cluster-balancer.service";
+/// The peers service writes it.
+pub const BALANCER_CONFIG: &str = "/etc/k8s-cluster/balancer.cfg";
 pub const SERVICE_ROUTE_UNIT: &str = "/etc/systemd/system/k8s-cluster-service-route.service";
 pub const KUBEADM_FLAGS: &str = "/var/lib/kubelet/kubeadm-flags.env";
 pub const KUBELET_CONFIG: &str = "/var/lib/kubelet/config.yaml";
@@ -67,5 +70,5 @@ pub const PROBED: &[&str] = &[
     KUBEADM_FLAGS, CA_CERT, ADMIN, KEEPALIVED, MACHINE_ID, ENVIRONMENT, "/etc/os-release",
     "/proc/meminfo", "/proc/swaps", "/proc/filesystems", "/proc/1/status", "/proc/1/uid_map",
     "/sys/fs/selinux/enforce", SYSTEM_UUID, SERVICE_ROUTE_UNIT, PEERS_SCRIPT, PEERS_UNIT, KUBELET_CONFIG,
-    CONTAINERD_PROGRAM,
+    CONTAINERD_PROGRAM, BALANCER_UNIT, BALANCER_CONFIG,
 ];

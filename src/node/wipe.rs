@@ -1,7 +1,7 @@
 //! Wiping Kubernetes from a host.
 
 use super::facts::{Facts, State};
-use super::install::{containerd, peers};
+use super::install::{balancer, containerd, peers};
 use super::machine::{Machine, SurveyedHost};
 use super::marker::Marker;
 use super::{hooks, kubeadm, unfinished, user_kubeconfig};
@@ -37,7 +37,10 @@ pub fn wipe(run: &Run, host: &Host, place: &Host, facts: &Facts) -> Result<()> {
     } else if facts.was_prepared {
         host.run_on(place, sweep(facts))?;
     }
-    if let Some(step) = peers::remove(facts) {
+    for step in [peers::remove(facts), balancer::remove(facts)]
+        .into_iter()
+        .flatten()
+    {
         host.run_on(place, step)?;
     }
     if let Some(after) = after

@@ -1,7 +1,7 @@
 //! A host during a run: its connection, and the runner of its steps. A dry run differs from a real one here.
 
 use super::access::Access;
-use super::session::{Reply, Session, SshLogin};
+use super::session::{Reply, Session, SshLogin, Stream};
 use super::ssh::Route;
 use super::step::{Effect, Results, Step};
 use super::{Link, connect, script};
@@ -9,6 +9,7 @@ use crate::config::HostSpec;
 use crate::failure::{Failure, Result};
 use crate::process::{self, interrupt};
 use crate::report;
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -88,6 +89,26 @@ impl Host {
 
     /// Runs a step that concerns this host on another, as when the master labels a worker's Node.
     pub fn run_on(&self, place: &Host, step: Step) -> Result<Results> {
+        self.run_with(place, step, Stream::None)
+    }
+
+    /// Runs a step that calls `send_data`. The outer error is this machine's, such as a full disk.
+    pub fn fetch(&self, step: Step, to: &mut dyn Write) -> io::Result<Result<Results>> {
+        let mut written = Ok(());
+        let mut write = |data: &[u8]| {
+            written = to.write_all(data);
+            written.is_ok()
+        };
+        let result = self.run_with(self, step, Stream::FromHost(&mut write));
+        written.map(|()| result)
+    }
+
+    /// Runs a step that reads this many bytes from its stdin.
+    pub fn feed(&self, step: Step, from: &mut dyn Read, bytes: u64) -> Result<Results> {
+        self.run_with(self, step, Stream::ToHost(from, bytes))
+    }
+
+    fn run_with(&self, place: &Host, step: Step, mut stream: Stream) -> Result<Results> {
         if step.effect != Effect::Housekeeping {
             interrupt::check()?;
         }
@@ -105,7 +126,7 @@ impl Host {
             Effect::Housekeeping if self.is_dry_run() => return Ok(Results::default()),
             Effect::Housekeeping | Effect::Reads | Effect::ReadsAtRest => {}
         }
-        let result = place.upload_and_run(&step);
+        let result = place.upload_and_run(&step, &mut stream);
         result.map_err(|failure| failure.in_host_step(&step.name, step.diagnose))
     }
 
@@ -129,19 +150,19 @@ impl Host {
         step.map_or_else(|| Ok(Results::default()), |step| self.run(step))
     }
 
-    fn upload_and_run(&self, step: &Step) -> Result<Results> {
+    fn upload_and_run(&self, step: &Step, stream: &mut Stream) -> Result<Results> {
         if !step.uploads.is_empty() {
             self.upload(&step.uploads, &self.make_room()?)?;
         }
-        self.run_when_free(step)
+        self.run_when_free(step, stream)
     }
 
     /// Tries again while another run's step holds the host's lock. Each script then looks at the host afresh.
-    fn run_when_free(&self, step: &Step) -> Result<Results> {
+    fn run_when_free(&self, step: &Step, stream: &mut Stream) -> Result<Results> {
         let deadline = Instant::now() + self.access.lock_timeout;
         let mut announced = None;
         loop {
-            let holder = match self.with_session(|session| session.run(step))? {
+            let holder = match self.with_session(|session| session.run(step, stream))? {
                 Reply::Done(results) => return Ok(results),
                 Reply::Locked(holder) => holder,
             };

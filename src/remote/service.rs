@@ -9,8 +9,9 @@ pub enum Service {
     Routes,
     /// Keeps a route to the service range, on a host that has no other.
     RangeRoute,
-    /// Tells the firewall and keepalived of the other nodes.
+    /// Tells the firewall, keepalived and the balancer of the other nodes.
     Peers,
+    Balancer,
 }
 
 impl Service {
@@ -22,6 +23,7 @@ impl Service {
             Service::Routes => "k8s-cluster-routes",
             Service::RangeRoute => "k8s-cluster-service-route",
             Service::Peers => "k8s-cluster-peers",
+            Service::Balancer => "k8s-cluster-balancer",
         }
     }
 }

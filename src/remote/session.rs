@@ -8,6 +8,7 @@ use super::{script, sudo};
 use crate::failure::{Context, Diagnose, Failure, Kind, Result};
 use crate::process::{self, Child, Line, interrupt};
 use crate::report;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use std::collections::VecDeque;
 use std::io::Read;
 use std::path::Path;
@@ -26,6 +27,15 @@ pub struct SshLogin {
     pub user: String,
     /// The host's own end of the ssh connection.
     pub server_address: Option<String>,
+}
+
+/// Data that is too large to be a step's input or result. It passes through a few megabytes at a time.
+pub enum Stream<'a> {
+    None,
+    /// Takes what the script passes to `send_data`, and returns false to end the step.
+    FromHost(&'a mut dyn FnMut(&[u8]) -> bool),
+    /// The script's stdin, and its length.
+    ToHost(&'a mut dyn Read, u64),
 }
 
 pub enum Reply {
@@ -134,9 +144,14 @@ impl Session {
         self.idle && !self.child.has_exited()
     }
 
-    pub fn run(&mut self, step: &Step) -> Result<Reply> {
-        self.begin(&wire::payload(step)?)?;
-        self.last_heartbeat = Some(Instant::now());
+    pub fn run(&mut self, step: &Step, stream: &mut Stream) -> Result<Reply> {
+        if let Stream::ToHost(from, bytes) = stream {
+            self.begin(&wire::payload_with_input(step, *bytes)?)?;
+            self.send_input(from, *bytes, "cannot read its input")?;
+        } else {
+            self.begin(&wire::payload(step)?)?;
+            self.last_heartbeat = Some(Instant::now());
+        }
         let deadline = Instant::now() + step.limit + GRACE;
         let mut kind = Kind::Failed;
         let mut message = None;
@@ -149,6 +164,16 @@ impl Session {
                 other => other?,
             };
             match frame.as_str() {
+                "data" => {
+                    if let Stream::FromHost(to) = stream {
+                        let data = BASE64_STANDARD
+                            .decode(text)
+                            .or_fail("the data was damaged on its way")?;
+                        if !to(&data) {
+                            return Err(self.cancel(Failure::failed("its data cannot be written")));
+                        }
+                    }
+                }
                 "progress" => report::step(&self.label, &text),
                 "show" => self.shown = Some(ShownOutput::new(&self.label)),
                 "warn" => report::warn(Some(&self.label), &text),
@@ -186,21 +211,11 @@ impl Session {
     /// Copies a file into the session's incoming folder through the connection itself.
     pub fn send_file(&mut self, path: &Path) -> Result<()> {
         let cannot_read = format!("cannot read {}", path.display());
-        let file = std::fs::File::open(path).or_fail(&cannot_read)?;
-        let mut left = file.metadata().or_fail(&cannot_read)?.len();
+        let mut file = std::fs::File::open(path).or_fail(&cannot_read)?;
+        let bytes = file.metadata().or_fail(&cannot_read)?.len();
         let name = wire::quote(&path.file_name().unwrap_or_default().to_string_lossy())?;
-        self.begin(&wire::whole(&format!("receive {name} {left}")))?;
-        self.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
-        let mut buffer = vec![0; 256 * 1024];
-        while left > 0 {
-            let chunk = &mut buffer[..left.min(256 * 1024) as usize];
-            (&file).read_exact(chunk).or_fail(&cannot_read)?;
-            interrupt::check()?;
-            if self.child.send(chunk).is_err() {
-                break; // The host's error message is read below.
-            }
-            left -= chunk.len() as u64;
-        }
+        self.begin(&wire::whole(&format!("receive {bytes} store {name}")))?;
+        self.send_input(&mut file, bytes, &cannot_read)?;
         let (_, status) = self.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
         self.idle = true;
         if status != "0" {
@@ -208,6 +223,22 @@ impl Session {
             return Err(failure
                 .evidence(self.tail.clone())
                 .in_host_step("copy files", Diagnose::FromOutput));
+        }
+        Ok(())
+    }
+
+    /// Answers `receive` in session.sh.
+    fn send_input(&mut self, from: &mut dyn Read, mut left: u64, cannot_read: &str) -> Result<()> {
+        self.next_frame(Instant::now() + LOGIN_LIMIT, true)?;
+        let mut buffer = vec![0; 256 * 1024];
+        while left > 0 {
+            let chunk = &mut buffer[..left.min(256 * 1024) as usize];
+            from.read_exact(chunk).or_fail(cannot_read)?;
+            interrupt::check()?;
+            self.child
+                .send(chunk)
+                .map_err(|failure| self.lost(&failure.message))?;
+            left -= chunk.len() as u64;
         }
         Ok(())
     }

@@ -20,7 +20,8 @@ pub fn whole(script: &str) -> String {
     format!("{{\n{script}\n}}\n")
 }
 
-pub fn payload(step: &Step) -> Result<String> {
+/// The step as a function named `step`.
+fn definition(step: &Step) -> Result<String> {
     let mut body = String::new();
     for (name, input) in &step.inputs {
         body += &match input {
@@ -35,6 +36,19 @@ pub fn payload(step: &Step) -> Result<String> {
         };
     }
     body.extend(step.scripts.iter().copied());
+    Ok(format!("step() {{\n{body}\n}}"))
+}
+
+/// For a step that reads this many bytes from its stdin, which follow once the host has asked for them.
+pub fn payload_with_input(step: &Step, bytes: u64) -> Result<String> {
+    Ok(whole(&format!(
+        "{}\nreceive {bytes} step {}",
+        definition(step)?,
+        quote(&step.name)?
+    )))
+}
+
+pub fn payload(step: &Step) -> Result<String> {
     let lock = match step.effect {
         Effect::Changes => "hold",
         Effect::ReadsAtRest => "await",
@@ -42,7 +56,8 @@ pub fn payload(step: &Step) -> Result<String> {
     };
     let name = quote(&step.name)?;
     Ok(whole(&format!(
-        "step() {{\n{body}\n}}\nrun_step {} {lock} {name}",
+        "{}\nrun_step {} {lock} {name}",
+        definition(step)?,
         step.limit.as_secs()
     )))
 }

@@ -19,6 +19,8 @@ pub use table::table;
 use crate::failure::{Failure, Kind};
 use indicatif::ProgressBar;
 use output::{Event, event, reporter};
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 /// Chooses the style and starts the run's clock. Call it before anything is printed.
 pub fn start(style: Style) {
@@ -62,8 +64,16 @@ pub fn note(host: Option<&str>, text: &str) {
     logged_event(Event::Note, host, text);
 }
 
+/// A run may survey its hosts more than once, so a warning that has been given is not repeated.
 pub fn warn(host: Option<&str>, text: &str) {
-    logged_event(Event::Warning, host, text);
+    static GIVEN: Mutex<BTreeSet<(Option<String>, String)>> = Mutex::new(BTreeSet::new());
+    let is_new = GIVEN
+        .lock()
+        .unwrap()
+        .insert((host.map(Into::into), text.to_owned()));
+    if is_new {
+        logged_event(Event::Warning, host, text);
+    }
 }
 
 /// A host's work is over. A failure is shown now, while the other hosts go on.

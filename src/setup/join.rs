@@ -41,13 +41,20 @@ pub fn with_token(
     inherited: &Inherited,
 ) -> Result<()> {
     let joined = kubeadm::run(cluster.run, node, || {
-        Ok(kubeadm::join(
+        let step = kubeadm::join(
             &survey.spec,
             &node.machine,
             &cluster.credentials,
             &token.issue()?,
             inherited,
-        ))
+        );
+        if !survey.spec.has_balancers() {
+            return Ok(step);
+        }
+        // The host's own balancer answers even if a firewall keeps it from the masters.
+        Ok(step
+            .text("API_HOST", survey.lead().machine.address)
+            .text("API_PORT", survey.spec.api_port()))
     });
     token.count_join();
     joined

@@ -3,18 +3,26 @@
 use super::bridge_routes;
 use crate::cluster::identity;
 use crate::cluster::wait::nodes::NodeWaits;
-use crate::config::{Cni, JoinString};
+use crate::config::{Cni, Endpoint, JoinString};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::health::nodes::JudgedNode;
 use crate::health::working_test;
+use crate::kube::endpoint::server_in;
 use crate::kube::kubeconfig::Credentials;
-use crate::kube::{Api, Fingerprint, KUBE_PROXY};
-use crate::node::install::peers;
+use crate::kube::{Api, Fingerprint, KUBE_PROXY, text};
+use crate::node::facts::probe;
+use crate::node::install::peers::{self, Peer};
+use crate::node::install::programs;
+use crate::node::kubeadm::endpoint;
 use crate::node::{Machine, SurveyedHost, hooks, kubeadm, paths};
 use crate::remote::Host;
 use crate::spec::ClusterSpec;
 use crate::{network, report};
+use serde_json::Value;
+
+const OUTDATED: &str = "the join string does not have the cluster's present endpoint";
+const MAKE_ANOTHER: &str = "make a new string with: k8s-cluster token";
 
 pub fn join(
     run: &Run,
@@ -22,7 +30,11 @@ pub fn join(
     cluster: &JoinString,
     worker: &SurveyedHost,
 ) -> Result<()> {
-    let server = discover(&worker.host, cluster)?;
+    let (server, published) = discover(&worker.host, cluster, &cluster.server())?;
+    // kubeadm would give the kubelet that address, where nothing listens.
+    if published.is_some_and(|own| own.is_of_balancers()) && !spec.has_balancers() {
+        return Err(Failure::failed(OUTDATED).hint(MAKE_ANOTHER));
+    }
     let step = kubeadm::join(
         spec,
         &worker.machine,
@@ -33,17 +45,73 @@ pub fn join(
     kubeadm::run(run, worker, || Ok(step.flag("DOUBT_TOKEN", true)))
 }
 
+/// Points a member at the join string's endpoint, if that is the cluster's. `up` may have no way to this host.
+pub fn follow(spec: &ClusterSpec, cluster: &JoinString, worker: &SurveyedHost) -> Result<()> {
+    let SurveyedHost { host, machine, .. } = worker;
+    let server = cluster.server();
+    let mut steps = Vec::new();
+    if spec.has_balancers() && !machine.is_managed_elsewhere() {
+        steps.extend(programs::packages(spec, machine));
+        steps.extend(peers::keep(spec, machine, &masters(cluster)));
+    }
+    let follow = endpoint::follow(machine, &server);
+    if (steps.is_empty() && follow.is_none()) || machine.is_managed_elsewhere() {
+        return Ok(());
+    }
+    // A script may repeat `join` with the string that the host first got.
+    let published = discover(host, cluster, &Endpoint(cluster.endpoint.clone()));
+    if !host.is_dry_run() && !published.is_ok_and(|(_, own)| own.as_ref() == Some(&server)) {
+        report::warn(
+            Some(&host.label),
+            &format!("{OUTDATED}, so the node keeps its own; {MAKE_ANOTHER}"),
+        );
+        return Ok(());
+    }
+    for step in steps {
+        host.run(step)?;
+    }
+    let tried = host
+        .read_back(endpoint::try_out(&server, 20))?
+        .unwrap_or_default();
+    if let Some(trouble) = tried.get("trouble") {
+        return Err(Failure::failed(format!(
+            "{server} does not lead it to the cluster: {trouble}"
+        )));
+    }
+    if let Some(step) = follow {
+        worker.set_kubelet_started(probe::kubelet_started(&host.run(step)?));
+    }
+    Ok(())
+}
+
+/// The masters that a worker's balancer starts with.
+pub fn masters(cluster: &JoinString) -> Vec<Peer> {
+    cluster
+        .masters
+        .iter()
+        .copied()
+        .map(Peer::master_at)
+        .collect()
+}
+
+/// The cluster at `server`, and the endpoint that it gives its nodes.
 /// The token is sent only to a server that has shown the CA which the join string names.
-fn discover(host: &Host, cluster: &JoinString) -> Result<Credentials> {
-    let endpoint = &cluster.endpoint;
+fn discover(
+    host: &Host,
+    cluster: &JoinString,
+    server: &Endpoint,
+) -> Result<(Credentials, Option<Endpoint>)> {
     // The question needs the kubectl that was just installed.
-    let Some(found) = host.read_back(kubeadm::ask_for_ca(endpoint))? else {
-        return Ok(Credentials::default());
+    let Some(found) = host.read_back(kubeadm::ask_for_ca(&server.0))? else {
+        return Ok(Default::default());
     };
-    Credentials::discovered(found.text("cluster-info"), endpoint, &cluster.ca_hash).ok_or_else(|| {
-        let message = format!("the API server at {endpoint} belongs to another cluster: its CA is not the join string's");
-        Failure::failed(message).hint("the cluster may have been rebuilt; make a new string with: k8s-cluster token")
-    })
+    let info: Value = serde_json::from_str(found.text("cluster-info")).unwrap_or_default();
+    let kubeconfig = text(&info["data"]["kubeconfig"]);
+    let credentials = Credentials::discovered(&kubeconfig, &server.0, &cluster.ca_hash).ok_or_else(|| {
+        let message = format!("the API server at {server} belongs to another cluster: its CA is not the join string's");
+        Failure::failed(message).hint(format!("the cluster may have been rebuilt; {MAKE_ANOTHER}"))
+    })?;
+    Ok((credentials, server_in(&kubeconfig)))
 }
 
 /// Waits with the worker's own credentials, which show only its own Node and pods.

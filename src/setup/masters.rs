@@ -1,7 +1,7 @@
 //! The masters of a setup command: creating the cluster, joining further masters, and changing running ones.
 
+use super::join;
 use super::join_token::JoinToken;
-use super::{join, vip_switch};
 use crate::cluster::{Cluster, Master, master, quorum};
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
@@ -93,7 +93,8 @@ pub fn update(
         ))?;
     }
     installer.install(master)?;
-    if !vip_switch::is_due(survey) {
+    // Otherwise some master could not be reached, and they must all change at once.
+    if !vip::speaks_differently(spec, &machine.facts) {
         host.run_if(vip::keep(spec, machine))?;
     }
     if reconfigure::restarts_etcd(spec, machine) {

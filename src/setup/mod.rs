@@ -3,6 +3,7 @@
 pub mod bridge_routes;
 pub mod bundle_contents;
 mod dns_placement;
+pub mod endpoint;
 pub mod join;
 pub mod join_by_string;
 mod join_token;
@@ -17,6 +18,5 @@ pub mod record;
 mod serving_certificates;
 mod steps;
 pub mod up;
-mod vip_switch;
 
 pub use steps::{Setup, how_to_use};

@@ -12,7 +12,7 @@ use crate::survey::Survey;
 
 pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
-    readdress::follow(cluster, survey, node)?;
+    readdress::follow(cluster, node)?;
     let lost_file = machine.registered().and_then(|view| {
         faults::lost_cni_file(
             &machine.facts,

@@ -47,7 +47,7 @@ fn are_followed(survey: &Survey) -> bool {
 }
 
 /// Whether the run has every master of the cluster among its own.
-pub fn has_all_masters(survey: &Survey) -> bool {
+fn has_all_masters(survey: &Survey) -> bool {
     let mut nodes = survey.state.iter().flat_map(|state| &state.nodes);
     nodes.all(|node| !node.master || survey.has_node(&node.name))
 }

@@ -142,7 +142,7 @@ pub fn fetch(
     pod_mtu: Option<u64>,
 ) -> Result<Option<Pending>> {
     let cache = &spec.cache;
-    let endpoint = spec.endpoint().map(|endpoint| endpoint.0);
+    let endpoint = spec.endpoint.clone().map(|endpoint| endpoint.0);
     let port = endpoint.as_ref().and_then(|endpoint| endpoint.port);
     let inputs = Inputs {
         pod_cidr: spec.pod_cidr,

@@ -3,7 +3,7 @@
 use super::join_token::JoinToken;
 use super::last_check::LastCheck;
 use super::pod_network::{self, Pending};
-use super::{bridge_routes, join, masters, node_ready, peers, record, vip_switch};
+use super::{bridge_routes, join, masters, node_ready, peers, record};
 use crate::cluster::Cluster;
 use crate::config::Cni;
 use crate::failure::Result;
@@ -28,7 +28,6 @@ impl<'a> Setup<'a> {
     pub fn start(run: &'a Run, survey: &'a Survey) -> Result<Setup<'a>> {
         let mut network = None;
         if survey.sets_up_masters {
-            vip_switch::check(survey)?;
             network = pod_network::fetch_if_needed(run, survey)?;
         }
         let installer = Installer::start(run, &survey.spec, &survey.nodes)?
@@ -144,7 +143,6 @@ impl<'a> Setup<'a> {
                 self.copy_kubeconfig_on(cluster, master)
             })
         })?;
-        vip_switch::switch(run, survey)?;
         run.each(&new, 1, |master| {
             turns.take(&master.host.label, || {
                 peers::expecting(cluster, survey, master, || {

@@ -1,7 +1,7 @@
 //! The order of work of `up` and `all`. Workers install and pull while the master initialises.
 
-use super::readdress;
 use super::steps::{Setup, how_to_use};
+use super::{endpoint, readdress};
 use crate::addons::named_addons;
 use crate::addons::package::{self, Package};
 use crate::cluster::{Cluster, images, kubeconfig_files};
@@ -51,10 +51,10 @@ pub fn build_and_verify(
 
 fn build(run: &Run) -> Result<()> {
     // After a dry run's move the API server is still down, so there is nothing more to look at.
-    if run.config.options.readdress && readdress::move_master(run)? && run.config.options.dry_run {
+    if run.config.options.readdress && readdress::move_masters(run)? && run.config.options.dry_run {
         return Ok(());
     }
-    let survey = survey::for_setup(run)?; // probes and checks; changes nothing
+    let survey = endpoint::after(run, survey::for_setup)?;
     let addons = Package::fetch_all(&survey.spec.cache, &run.config.addons)?;
     let named = named_addons::fetch_all(&survey.spec)?;
     let setup = Setup::start(run, &survey)?;

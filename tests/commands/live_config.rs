@@ -144,7 +144,7 @@ fn a_restore_refuses_a_file_that_describes_another_cluster() {
     world
         .run("restore -f c.yaml --yes lab.backup")
         .exits(3)
-        .says("the vip of the cluster in the backup is none, and cannot change to 192.0.2.250");
+        .says("the vip of the cluster in the backup is none, and a restore cannot change it to 192.0.2.250");
     world.log().assert_no_change();
 }
 

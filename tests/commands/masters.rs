@@ -42,13 +42,8 @@ fn a_master_that_fails_to_join_holds_back_the_next() {
 }
 
 #[test]
-fn several_masters_need_an_endpoint_and_all_must_answer() {
+fn all_the_masters_of_a_new_cluster_must_answer() {
     let world = World::fresh();
-    world
-        .run("setup-master m1 m2")
-        .exits(3)
-        .says("several masters need one shared address");
-    world.log().assert_no_change();
     // The one that does not answer may hold the cluster.
     world.host("m2", |host| host.is_down = true);
     world

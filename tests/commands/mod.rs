@@ -1,12 +1,14 @@
 //! Whole commands against the made-up hosts of `scripted`.
 
 mod adoption;
+mod backups;
 mod causes;
 mod ceph;
 mod charts;
 mod conntrack;
 mod containerd;
 mod diagnosis;
+mod endpoint;
 mod exec;
 mod gates;
 mod guards;

@@ -93,7 +93,9 @@ fn readdress_moves_the_master_and_every_worker_named_or_not() {
     let mut snapshot = Snapshot::of(&world);
     snapshot.run("up --readdress --master m1 w1").ok();
     assert_eq!(
-        world.log().hosts_of("follow the master to 192.0.2.111"),
+        world
+            .log()
+            .hosts_of("follow the endpoint to 192.0.2.111:6443"),
         ["w1", "w2"]
     );
     snapshot.assert_matches("readdress");
@@ -139,22 +141,41 @@ fn a_worker_that_was_off_follows_later() {
     world
         .run("up --readdress --master m1 w1")
         .exits(1)
-        .says("w2 cannot be given the master's new address");
+        .says("w2 still uses the former endpoint");
     world.host("w2", |host| host.is_down = false);
     world
         .run("setup-workers --master m1 w2")
         .ok()
-        .says("follow the master to 192.0.2.111");
+        .says("follow the endpoint to 192.0.2.111:6443");
 }
 
 #[test]
-fn one_of_several_masters_is_not_moved() {
+fn one_of_several_masters_is_moved_and_the_endpoint_stays() {
     let world = World::built_with_three_masters();
     move_to(&world, "m2", 112);
     world
-        .run("up --readdress --master m1,m2,m3")
+        .run("up --master m1,m2,m3")
         .exits(3)
         .says("from 192.0.2.12 to 192.0.2.112")
-        .says("remove-node m2");
+        .says("up --readdress");
+    world.log().assert_no_change();
+    world.run("up --readdress --master m1,m2,m3").ok();
+    let log = world.log();
+    log.assert_order(&["m1: announce it to the masters", "m2: move the master *"]);
+    log.assert_none("*: follow the endpoint *");
+    assert_eq!(world.cluster().members["m2"], "192.0.2.112");
+    world.run("status --master m2").ok();
+}
+
+#[test]
+fn masters_that_have_all_moved_are_left_as_they_are() {
+    let world = World::built_with_three_masters();
+    for (name, number) in [("m1", 111), ("m2", 112), ("m3", 113)] {
+        move_to(&world, name, number);
+    }
+    world
+        .run("up --readdress --master m1,m2,m3")
+        .exits(3)
+        .says("all the masters have moved");
     world.log().assert_no_change();
 }

@@ -103,7 +103,7 @@ fn a_backup_that_fails_leaves_the_last_one() {
     let backup = "backup --master m1 --output out";
     world.run(backup).ok();
     let last = fs::read(world.path("out")).unwrap();
-    world.fail("m1: fetch the backup");
+    world.fail("m1: copy its keys");
     world.run(backup).exits(1);
     assert_eq!(fs::read(world.path("out")).unwrap(), last);
 }

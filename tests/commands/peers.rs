@@ -119,16 +119,32 @@ fn multicast_masters_switch_all_together_or_not_at_all() {
             host.write(KEEPALIVED, &config);
         });
     }
-    world.run("up --master m1").ok().says("name every master");
+    // Two masters have no quorum without the one, so only its ssh is away.
+    let lose_ssh = || {
+        world.host("m2", |host| {
+            host.ssh_errors = ["Permission denied (publickey).".to_owned()]
+                .into_iter()
+                .cycle()
+                .take(4)
+                .collect()
+        })
+    };
+    lose_ssh();
+    world
+        .run("up --master m1")
+        .ok()
+        .says("m2 cannot be reached");
     world.log().assert_none("*: set up keepalived");
+    lose_ssh();
     world
         .run("setup-master --master m1 m3")
         .exits(3)
-        .says("name every master");
+        .says("m2 cannot be reached");
     world.log().assert_no_change();
+    world.host("m2", |host| host.ssh_errors.clear());
 
     world.hold("*: set up keepalived");
-    let setup = world.start("setup-master m1 m3 m2");
+    let setup = world.start("setup-master --master m1 m3");
     setup.wait_for_several(2, "*: set up keepalived");
     world.log().assert_none("m3: run kubeadm join");
     world.release("*: set up keepalived");

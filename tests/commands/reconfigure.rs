@@ -71,8 +71,7 @@ fn what_cannot_change_is_refused() {
         "kubeadm.yaml",
         "kind: ClusterConfiguration\nnetworking: {dnsDomain: shop.test}",
     );
-    let flags =
-        "--pod-cidr 10.9.0.0/16 --cni flannel --kubernetes-version 1.37 --endpoint api.test:6443";
+    let flags = "--pod-cidr 10.9.0.0/16 --cni flannel --kubernetes-version 1.37";
     world
         .run(&format!(
             "setup-master m1 {flags} --kubeadm-config kubeadm.yaml --json"
@@ -84,7 +83,6 @@ fn what_cannot_change_is_refused() {
                 "cannot change to 10.9.0.0/16",
                 "cannot change to flannel",
                 "upgrade --master m1 --to 1.37",
-                "cannot change to api.test:6443",
                 "networking.dnsDomain cannot change",
             ],
         );

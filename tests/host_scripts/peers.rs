@@ -99,3 +99,22 @@ fn keepalived_gets_the_other_masters_on_its_subnet_and_reloads_only_for_a_change
     reloads.retain(|call| call == "systemctl reload keepalived");
     assert_eq!(reloads.len(), 1);
 }
+
+#[test]
+fn the_balancer_gets_each_master_and_is_never_left_without_one() {
+    let host = host_with("");
+    host.write("/etc/systemd/system/k8s-cluster-balancer.service", "");
+    let servers_after = |own: &str, masters: &str| {
+        let call = format!("set_api_servers '{masters}'");
+        let lines = host.run(&format!("API_PORT=6443 OWN_API={own}"), &["peers"], &call);
+        assert_eq!(lines.last().unwrap(), "end 0");
+        host.sh("awk '$1 == \"server\" { print $3 }' /etc/k8s-cluster/balancer.cfg | sort -u")
+    };
+    let both = "192.0.2.11:6443\n192.0.2.12:6443";
+    assert_eq!(servers_after("", "192.0.2.12,192.0.2.11,evil check"), both);
+    assert_eq!(servers_after("", ""), both);
+    assert_eq!(servers_after("192.0.2.11", "192.0.2.12"), both);
+    let mut reloads = host.calls();
+    reloads.retain(|call| call == "systemctl reload k8s-cluster-balancer");
+    assert_eq!(reloads.len(), 1);
+}

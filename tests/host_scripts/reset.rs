@@ -149,7 +149,7 @@ fn a_wipe_stops_at_a_kubelet_or_a_container_that_it_cannot_end() {
         let host = hosts::master();
         let lines = host.run(
             &(inputs(&RESET) + &fault),
-            &["wipe", "secrets", "reset"],
+            &["wipe", "stop-vip", "secrets", "reset"],
             "",
         );
         assert_eq!(host.read(ETCD_DATA), "today's data");

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 /// The programs of this machine that are on the sandbox's PATH.
-const REAL_PROGRAMS: &str = "awk base64 basename bash cat chmod cksum cmp cp date false find flock grep gzip head install ln ls \
-    mkdir mktemp mount mountpoint mv od realpath rm rmdir sed setsid sh sha256sum sleep sort stat tail tar timeout touch tr true umount unshare";
+const REAL_PROGRAMS: &str = "awk base64 basename bash cat chmod cksum cmp cp cut date du false find flock grep gzip head install ln ls \
+    mkdir mktemp mount mountpoint mv od realpath rm rmdir sed setsid sh sha256sum sleep sort split stat tail tar timeout touch tr true umount unshare";
 
 pub struct Sandbox {
     /// It lasts as long as the host, and so does what its steps mount.

@@ -125,6 +125,22 @@ mod faults {
 
     #[test]
     #[ignore = "needs the lab"]
+    fn an_adopted_master_gets_two_more() {
+        let lab = owners_cluster("m1", "w1 w2", "m2 m3");
+        let grow = format!("{TOOL} up --master m1,m2,m3");
+        lab.sh(&grow).exits(3).says("k8s-cluster adopt");
+        lab.sh(&format!("{PLAIN_TOOL} adopt --master m1")).ok();
+        lab.sh(&grow).ok();
+        assert_eq!(lab.etcd("--master m3"), "m1=true m2=true m3=true");
+        assert_choices_hold(&lab, "w1");
+        lab.root(
+            "w2",
+            "grep -F https://127.0.0.1:7446 /etc/kubernetes/kubelet.conf",
+        );
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
     fn a_node_is_put_back_and_later_outlasts_new_packages() {
         let lab = owners_cluster("m1", "w1", "");
         lab.root("w1", r#"install -D /dev/stdin /etc/docker/daemon.json <<<'{"iptables": false, "bridge": "none"}'"#);

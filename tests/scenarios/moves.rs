@@ -103,7 +103,7 @@ mod faults {
             .exits(1)
             .says("is not finished");
         lab.control("move m1 10.77.0.120");
-        lab.kill_at(READDRESS, "follow the master", 0);
+        lab.kill_at(READDRESS, "follow the endpoint", 0);
         lab.sh(&format!("k8s-cluster {READDRESS}")).ok();
         assert_moved(&lab, &before);
     }

@@ -40,22 +40,6 @@ fn await_peers(lab: &Lab, master: &str, peers: &[&str]) {
     ));
 }
 
-/// Each member of etcd and its health, as in `m1=true m2=false`.
-#[track_caller]
-fn etcd(lab: &Lab, masters: &str) -> String {
-    let status = lab
-        .sh(&format!("k8s-cluster status {masters} --json"))
-        .json();
-    let members = status["etcd"]
-        .as_array()
-        .unwrap_or_else(|| panic!("{status:#}"))
-        .iter();
-    members
-        .map(|member| format!("{}={}", member["name"].as_str().unwrap(), member["healthy"]))
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
 /// Cuts m1's power while it has the VIP, and waits until another master answers there.
 fn stop_the_first_master(lab: &Lab) {
     // The address rightly moves on if m1 was slow to answer while the others joined.
@@ -83,7 +67,7 @@ fn three_masters_outlive_one_and_guard_their_quorum() {
     lab.sh("kubectl -n kube-system get secrets -o name")
         .ok()
         .prints("");
-    assert_eq!(etcd(&lab, MASTERS), "m1=true m2=true m3=true");
+    assert_eq!(lab.etcd(MASTERS), "m1=true m2=true m3=true");
     lab.sh(&format!("k8s-cluster up {MASTERS} w1 --json"))
         .ok()
         .outcomes("m1=unchanged m2=unchanged m3=unchanged w1=unchanged");
@@ -100,7 +84,7 @@ fn three_masters_outlive_one_and_guard_their_quorum() {
         .exits(3)
         .says("would lose its quorum");
     lab.sh("k8s-cluster remove-node --master m2 --yes m1").ok();
-    assert_eq!(etcd(&lab, "--master m2"), "m2=true m3=true");
+    assert_eq!(lab.etcd("--master m2"), "m2=true m3=true");
     await_peers(&lab, "m2", &["m3"]);
     lab.sh(&format!(
         "for host in m2 m3; do ssh $host ip -o address; done | grep -c {VIP}"
@@ -125,12 +109,8 @@ fn three_masters_outlive_one_and_guard_their_quorum() {
 
 #[test]
 #[ignore = "needs the lab"]
-fn several_masters_need_a_free_address() {
+fn a_vip_must_be_free() {
     let lab = Lab::up("m1 m2 m3 w1");
-    lab.sh("k8s-cluster setup-master m1 m2 m3")
-        .exits(3)
-        .says("--endpoint HOST:PORT")
-        .says("--vip ADDRESS");
     lab.sh(&format!(
         "k8s-cluster setup-master m1 m2 m3 --vip {}",
         lab.address("w1")
@@ -185,7 +165,7 @@ mod faults {
 
         lab.sh("k8s-cluster setup-master --master m1 m3").ok();
         await_peers(&lab, "m2", &["m1", "m3"]);
-        assert_eq!(etcd(&lab, MASTERS), "m1=true m2=true m3=true");
+        assert_eq!(lab.etcd(MASTERS), "m1=true m2=true m3=true");
         lab.eventually(&holders("m1 m2 m3"));
 
         // Removed while it was off, it hears from no peer when it comes back.
@@ -218,7 +198,7 @@ mod faults {
         lab.control("reimage m1");
         lab.sh("k8s-cluster setup-master m1 m2 m3 --replace-host-keys")
             .ok();
-        assert_eq!(etcd(&lab, MASTERS), "m1=true m2=true m3=true");
+        assert_eq!(lab.etcd(MASTERS), "m1=true m2=true m3=true");
     }
 
     #[test]
@@ -263,7 +243,7 @@ mod faults {
         lab.eventually("kubectl get configmaps -o name")
             .says("configmap/before")
             .never_says("configmap/after");
-        assert_eq!(etcd(&lab, MASTERS), "m1=true m2=true m3=true");
+        assert_eq!(lab.etcd(MASTERS), "m1=true m2=true m3=true");
         for host in ["m1", "m2"] {
             lab.root(
                 host,
@@ -282,7 +262,7 @@ mod faults {
         lab.sh(&format!("k8s-cluster remove-node {MASTERS} --yes m1"))
             .ok()
             .says("drained and wiped");
-        assert_eq!(etcd(&lab, MASTERS), "m2=true m3=true");
+        assert_eq!(lab.etcd(MASTERS), "m2=true m3=true");
         lab.root(
             "m1",
             &format!(
@@ -309,7 +289,7 @@ mod faults {
             .ok();
         lab.sh("k8s-cluster setup-master m1 --endpoint other:8443")
             .exits(3)
-            .says("endpoint is lb:8443, and cannot change");
+            .says("other:8443 does not lead it to the cluster");
 
         lab.sh("k8s-cluster setup-master m2 --endpoint lb:8443")
             .exits(3)
@@ -327,7 +307,7 @@ mod faults {
         lab.use_cluster("m2");
         lab.sh("kubectl config view").says("https://lb:8443");
         assert_eq!(
-            (etcd(&lab, "--master m2"), lab.nodes()),
+            (lab.etcd("--master m2"), lab.nodes()),
             ("m1=true m2=true".into(), "m1=True m2=True".into())
         );
 
@@ -335,6 +315,6 @@ mod faults {
             .ok()
             .says("it will leave etcd");
         lab.eventually("kubectl create configmap without-m1");
-        assert_eq!(etcd(&lab, "--master m1,m2"), "m2=true");
+        assert_eq!(lab.etcd("--master m1,m2"), "m2=true");
     }
 }

@@ -4,7 +4,7 @@ use super::cluster::{document, documents, key, key_of, object};
 use super::model::Model;
 use super::session::Reply;
 use super::step::Step;
-use super::{etcd, host_steps, kubectl, links, nodes, relay};
+use super::{endpoint, etcd, host_steps, kubectl, links, nodes, relay};
 use serde_json::json;
 
 /// Panics at a step that it does not know.
@@ -14,6 +14,9 @@ pub fn answer(model: &mut Model, host: &str, step: &Step) -> Reply {
     }
     if step.name.ends_with("the relay") {
         return relay::answer(model, host, step);
+    }
+    if step.name == "probe" {
+        endpoint::follow_masters(model, host);
     }
     if let Some(reply) = about_cluster(model, host, step) {
         return reply;
@@ -40,7 +43,10 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             model.unpacked = model.backups[position as usize].clone();
             reply = Reply::value("image", "registry.k8s.io/etcd:3");
         }
-        "take a backup" => reply = nodes::back_up(model, host, step),
+        "take a backup" => reply = nodes::back_up(model),
+        "copy its keys" => reply = nodes::compressed(b"/etc/kubernetes"),
+        "try the endpoint" => reply = endpoint::try_out(model, host, step),
+        _ if step.is("follow the endpoint to *") => reply = endpoint::follow(model, host, step),
         "see who has the node's address" => reply = nodes::who_answers(model, step),
         "read etcd's members from disk" => {
             let peers = Vec::from_iter(model.cluster.members.values().cloned());
@@ -62,11 +68,18 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             reply = Reply::Done(found.map(|(key, _)| (key.into(), "yes".into())).collect());
         }
         "look behind the endpoint" if model.has_quorum() => reply = Reply::value("answers", "yes"),
-        "see if the VIP is free" if model.has_quorum() => reply = Reply::value("taken", "yes"),
+        "see if the VIP is free" => {
+            let vip = step.text("VIP");
+            if model.answers_at(vip)
+                || endpoint::leads_to_cluster(model, host, &format!("{vip}:6443"))
+            {
+                reply = Reply::value("taken", "yes");
+            }
+        }
         "look for other masters" if model.is_member_healthy(step.text("ADDRESS")) => {
             reply = Reply::value("alive", "yes");
         }
-        "look behind the endpoint" | "see if the VIP is free" | "look for other masters" => {}
+        "look behind the endpoint" | "look for other masters" => {}
         "create a join token" => {
             assert!(answers, "no API server answers");
             model.cluster.apply(step.text("SECRET"));
@@ -94,7 +107,10 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             model
                 .cluster
                 .put(object("DaemonSet", "kube-system", "kube-proxy"));
-            model.cluster.store_proxy_config(step.text("CONFIG"));
+            let server = endpoint::published(model);
+            model
+                .cluster
+                .store_proxy_config(step.text("CONFIG"), &server);
             model.host(host).write_files(step);
         }
         "look for the release" => {

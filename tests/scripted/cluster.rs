@@ -8,7 +8,7 @@ pub type Key = (String, String, String);
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
-    /// The API server's host and port.
+    /// The API server's host and port, as the cluster was built.
     pub endpoint: String,
     /// As they were applied, without a status.
     pub objects: BTreeMap<Key, Value>,
@@ -93,7 +93,7 @@ impl Cluster {
     /// kubeadm's ClusterConfiguration.
     pub fn config(&self) -> Value {
         let stored = &self.objects[&key("ConfigMap", "kube-system", "kubeadm-config")];
-        serde_json::from_str(text(&stored["data"]["ClusterConfiguration"])).unwrap()
+        documents(text(&stored["data"]["ClusterConfiguration"])).remove(0)
     }
 
     pub fn store_config(&mut self, config: &Value) {
@@ -109,10 +109,10 @@ impl Cluster {
     }
 
     /// Stores kube-proxy's part of kubeadm's configuration.
-    pub fn store_proxy_config(&mut self, config: &str) {
+    pub fn store_proxy_config(&mut self, config: &str, server: &str) {
         let mut stored = object("ConfigMap", "kube-system", "kube-proxy");
         let config = document(config, "KubeProxyConfiguration");
-        stored["data"] = json!({"config.conf": config.to_string()});
+        stored["data"] = json!({"config.conf": config.to_string(), "kubeconfig.conf": format!("server: https://{server}\n")});
         self.put(stored);
     }
 

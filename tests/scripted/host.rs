@@ -12,7 +12,7 @@ pub const EXPIRED: &str = include_str!("fixtures/expired.crt");
 
 pub const STATE: &str = "/var/lib/k8s-cluster";
 pub const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
-/// In the model, each of these two holds just the API server's address.
+/// In the model, the first holds just its host's address, and the second the kubelet's server.
 pub const API_SERVER: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 pub const KUBELET_CONF: &str = "/etc/kubernetes/kubelet.conf";
 pub const UUID_FILE: &str = "/sys/class/dmi/id/product_uuid";
@@ -53,6 +53,8 @@ pub struct Host {
     pub has_lost_proxy_rules: bool,
     pub blocks_kubelet_port: bool,
     pub has_disk_pressure: bool,
+    /// The tar archive of each volume, by its path.
+    pub volumes: BTreeMap<String, Vec<u8>>,
     /// Files that were copied to it, and those that an upgrade keeps.
     pub incoming: BTreeMap<String, Vec<u8>>,
     pub staged: BTreeMap<String, Vec<u8>>,
@@ -198,6 +200,12 @@ impl Host {
             .find_map(|flag| flag.strip_prefix("--node-ip="))
     }
 
+    pub fn api_server(&self) -> Option<String> {
+        self.files
+            .get(API_SERVER)
+            .map(|address| format!("{address}:6443"))
+    }
+
     fn live_facts(&self) -> Vec<(&'static str, String)> {
         let mut facts = Vec::new();
         if self.kubelet_started.is_some() {
@@ -217,6 +225,7 @@ impl Host {
         ] {
             facts.extend(self.files.get(path).map(|address| (key, address.clone())));
         }
+        facts.extend(self.api_server().map(|own| ("api-server", own)));
         for (key, folder) in [
             ("cni-files", "/etc/cni/net.d/"),
             ("static-pods", "/etc/kubernetes/manifests/"),

@@ -1,10 +1,10 @@
 //! The steps that concern one host alone, and not the cluster.
 
-use super::host::{ADMIN_CONF, API_SERVER, CLIENT, Host, KUBELET_CONF};
+use super::endpoint;
+use super::host::{ADMIN_CONF, API_SERVER, CLIENT, Host};
 use super::mirror::{self, sha256};
 use super::session::Reply;
 use super::step::Step;
-use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub fn answer(host: &mut Host, step: &Step) -> Reply {
     look_at_host(host, step).unwrap_or_else(|| change_host(host, step))
@@ -43,11 +43,20 @@ fn look_at_host(host: &Host, step: &Step) -> Option<Reply> {
             ("pki/apiserver.crt".into(), CLIENT.into()),
             ("kubelet".into(), host.kubelet_certificate.into()),
         ]),
-        "fetch the backup" if step.text("PIECE") == "0" => Reply::value(
-            "piece",
-            BASE64_STANDARD.encode(&host.incoming[step.text("NAME")]),
-        ),
-        "fetch the backup" => Reply::value("piece", ""),
+        "look at its volumes" => {
+            let missing = step
+                .list("PATHS")
+                .iter()
+                .filter(|path| !host.volumes.contains_key(*path));
+            Reply::Done(
+                missing
+                    .map(|path| (format!("missing:{path}"), "yes".into()))
+                    .collect(),
+            )
+        }
+        _ if step.is("copy the volume *") => {
+            Reply::Data(host.volumes[step.text("VOLUME")].clone(), Vec::new())
+        }
         "look at the files to upload" | "look for the edits' files" => {
             let found = |target: &String| Some((target.clone(), host.files.get(target)?.clone()));
             Reply::Done(step.list("TARGETS").iter().filter_map(found).collect())
@@ -115,11 +124,22 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
             host.facts.remove("no-bridge-rules");
         }
         _ if step.is("move the bridge and its pods to *") => host.bridge_range = None,
-        _ if step.is("follow the master to *") => {
-            host.write(KUBELET_CONF, step.text("NEW"));
-            host.start_kubelet();
-            return Reply::value("kubelet-started", host.kubelet_started_text());
+        _ if step.is("bring the volume *") => {
+            let data = host.incoming.remove("stdin").expect("a stream");
+            host.staged.insert(step.text("VOLUME").to_owned(), data);
         }
+        "put its volumes back" => {
+            for path in step.list("PATHS") {
+                let data = host.staged.remove(path).expect("a staged volume");
+                host.volumes.insert(path.clone(), data);
+            }
+        }
+        "give up the VIP" => host.stop_vip(),
+        "remove its balancer" => {
+            host.services.remove("k8s-cluster-balancer");
+            host.files.retain(|path, _| !path.contains("balancer."));
+        }
+        _ if step.has("CERTIFICATES_CONFIG") => {}
         _ if step.has("MARKER") && step.has("TEXT") => {
             host.set_marker(step.text("MARKER"), step.text("TEXT"))
         }
@@ -132,7 +152,12 @@ fn change_host(host: &mut Host, step: &Step) -> Reply {
             host.start_kubelet();
         }
         _ if step.is("load *") => load_images(host, step),
-        "open ports in ufw" | "open ports in firewalld" | "follow the other masters" => {
+        _ if step.has("VRRP_SOURCE") => {
+            if step.flag("API_PORT") {
+                assert!(host.tools.contains(&"haproxy".into()), "it has no haproxy");
+                host.services.extend(["k8s-cluster-balancer"]);
+                endpoint::give_balancer(host, step.list("API_SERVERS"));
+            }
             host.services.extend(["k8s-cluster-peers"]);
             if !step.text("FIREWALL").is_empty() {
                 host.set_marker("firewall-fixed", "");
@@ -282,6 +307,7 @@ fn admin_credentials(host: &Host) -> Reply {
             .get(ADMIN_CONF)
             .map(|text| ("admin".into(), text.clone())),
     );
+    found.extend(host.api_server().map(|own| ("api-server".into(), own)));
     let has_moved = host
         .files
         .get(API_SERVER)

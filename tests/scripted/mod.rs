@@ -5,6 +5,7 @@
 
 mod answers;
 mod cluster;
+mod endpoint;
 mod etcd;
 mod guard;
 mod host;

@@ -1,12 +1,14 @@
 //! The steps that run kubeadm or etcdctl. Where the real one could not succeed, the model panics and fails the test.
 
 use super::cluster::{Cluster, document, object, text};
+use super::endpoint;
 use super::host::{ADMIN_CONF, API_SERVER, CA, CA_FILE, CLIENT, DROP_IN, KUBELET_CONF};
 use super::model::Model;
 use super::session::Reply;
 use super::step::Step;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
+use regex::Regex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use std::io::Write;
@@ -31,6 +33,10 @@ pub fn init(model: &mut Model, host: &str, step: &Step) -> Reply {
         ..Cluster::default()
     };
     model.cluster.store_config(&config);
+    let server = model.cluster.endpoint.clone();
+    let mut info = object("ConfigMap", "kube-public", "cluster-info");
+    info["data"] = json!({"kubeconfig": admin_conf(&server)});
+    model.cluster.put(info);
     model.cluster.apply(step.text("RECORD"));
     if step
         .list("LAST_OBJECTS")
@@ -40,7 +46,9 @@ pub fn init(model: &mut Model, host: &str, step: &Step) -> Reply {
         model
             .cluster
             .put(object("DaemonSet", "kube-system", "kube-proxy"));
-        model.cluster.store_proxy_config(step.text("CONFIG"));
+        model
+            .cluster
+            .store_proxy_config(step.text("CONFIG"), &server);
     }
     register(
         model,
@@ -77,6 +85,15 @@ pub fn join(model: &mut Model, host: &str, step: &Step) -> Reply {
         "its Node exists"
     );
     let is_master = config["controlPlane"].is_object();
+    let server = endpoint::published(model);
+    assert!(
+        endpoint::leads_to_cluster(model, host, &server),
+        "it cannot reach {server}"
+    );
+    assert!(
+        !is_master || model.cluster.config()["controlPlaneEndpoint"].is_string(),
+        "kubeadm adds no master to a cluster without an endpoint"
+    );
     assert!(
         step.text("KEYS") == if is_master { SHARED_KEYS } else { "" },
         "only masters get the keys"
@@ -87,8 +104,8 @@ pub fn join(model: &mut Model, host: &str, step: &Step) -> Reply {
 /// What init, join and restore share: the host's files, its Node and its etcd member.
 fn register(model: &mut Model, host: &str, step: &Step, config: &Value, is_master: bool) -> Reply {
     let name = step.text("NODE_NAME");
-    let admin_conf = admin_conf(&model.cluster.endpoint);
-    let server = model.cluster.endpoint.split(':').next().unwrap().to_owned();
+    let server = endpoint::published(model);
+    let admin_conf = admin_conf(&server);
     let host = model.host(host);
     assert!(
         host.services.contains("containerd") && host.programs.contains_key("kubeadm"),
@@ -132,17 +149,24 @@ fn register(model: &mut Model, host: &str, step: &Step, config: &Value, is_maste
     reply
 }
 
-fn admin_conf(endpoint: &str) -> String {
-    let cluster = json!({"server": format!("https://{endpoint}"), "certificate-authority-data": BASE64_STANDARD.encode(CA)});
-    let user = json!({"client-certificate-data": BASE64_STANDARD.encode(CLIENT), "client-key-data": "bm90IGEga2V5"});
-    json!({"clusters": [{"cluster": cluster}], "users": [{"user": user}]}).to_string()
+pub fn admin_conf(server: &str) -> String {
+    format!(
+        "clusters:
+- cluster:
+    server: https://{server}
+    certificate-authority-data: {}
+users:
+- user:
+    client-certificate-data: {}
+    client-key-data: bm90IGEga2V5",
+        BASE64_STANDARD.encode(CA),
+        BASE64_STANDARD.encode(CLIENT)
+    )
 }
 
 pub fn cluster_info(model: &Model) -> Reply {
-    Reply::value(
-        "cluster-info",
-        json!({"data": {"kubeconfig": admin_conf(&model.cluster.endpoint)}}),
-    )
+    let kubeconfig = admin_conf(&endpoint::published(model));
+    Reply::value("cluster-info", json!({"data": {"kubeconfig": kubeconfig}}))
 }
 
 pub fn upgrade(model: &mut Model, host: &str, step: &Step) -> Reply {
@@ -202,20 +226,18 @@ pub fn remove_member(model: &mut Model, step: &Step) -> Reply {
     Reply::done()
 }
 
-pub fn back_up(model: &mut Model, host: &str, step: &Step) -> Reply {
+pub fn back_up(model: &mut Model) -> Reply {
     // etcd ends a snapshot with the SHA-256 of the rest.
     let mut snapshot = vec![model.backups.len() as u8];
     snapshot.extend(Sha256::digest(&snapshot));
     model.backups.push(model.cluster.clone());
-    for (name, content) in [("SNAPSHOT", &snapshot[..]), ("FILES", b"/etc/kubernetes")] {
-        let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-        packed.write_all(content).unwrap();
-        model
-            .host(host)
-            .incoming
-            .insert(step.text(name).to_owned(), packed.finish().unwrap());
-    }
-    Reply::done()
+    compressed(&snapshot)
+}
+
+pub fn compressed(content: &[u8]) -> Reply {
+    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+    packed.write_all(content).unwrap();
+    Reply::Data(packed.finish().unwrap(), Vec::new())
 }
 
 pub fn restore(model: &mut Model, host: &str, step: &Step) -> Reply {
@@ -232,19 +254,19 @@ pub fn restore(model: &mut Model, host: &str, step: &Step) -> Reply {
 
 pub fn readdress(model: &mut Model, name: &str, step: &Step) -> Reply {
     let (old, new) = (&step.list("OLD")[0], step.text("NEW"));
-    model.cluster.endpoint = format!("{new}:6443");
     model
         .cluster
         .members
         .insert(name.to_owned(), new.to_owned());
-    let admin_conf = admin_conf(&model.cluster.endpoint);
     let host = model.host(name);
-    host.write(ADMIN_CONF, &admin_conf);
-    host.write(API_SERVER, new);
-    host.write(KUBELET_CONF, new);
-    host.write(DROP_IN, &host.files[DROP_IN].replace(old, new));
+    for path in [ADMIN_CONF, API_SERVER, KUBELET_CONF, DROP_IN] {
+        let text = Regex::new(&format!(r"{old}\b"))
+            .unwrap()
+            .replace_all(&host.files[path], new)
+            .into_owned();
+        host.write(path, &text);
+    }
     host.set_marker("readdressing", &format!("{old} {new}\n/a/copy"));
-    host.set_marker("former-addresses", old);
     host.set_marker("new-address", "");
     host.start_kubelet();
     Reply::done()

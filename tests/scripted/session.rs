@@ -4,6 +4,7 @@ use super::log::{self, Entry};
 use super::step::{self, Step};
 use super::transport::Shared;
 use super::{answers, scripts};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,6 +14,8 @@ use std::time::Duration;
 pub enum Reply {
     /// Success, with these results.
     Done(Vec<(String, String)>),
+    /// Success, after this has gone to `send_data`.
+    Data(Vec<u8>, Vec<(String, String)>),
     /// The step prints `output`, and then calls `fail` with `message`.
     Fail { message: String, output: String },
     /// Another run, named here, holds the host's lock.
@@ -100,9 +103,12 @@ impl Session<'_> {
             } else if line == "step() {" {
                 let step = self.read_step()?;
                 self.run(step)?;
-            } else if let Some((name, size)) = line.strip_prefix("receive ").and_then(step::quoted)
+            } else if let Some((size, name)) = line
+                .strip_prefix("receive ")
+                .and_then(|call| call.split_once(" store "))
             {
-                self.receive(name, size.trim().parse().unwrap())?;
+                self.receive(step::quoted(name).unwrap().0, size.parse().unwrap())?;
+                self.frames(&["end 0".to_owned()])?;
             } else if let Some(size) = line.strip_prefix("time_input ") {
                 self.time_input(size.parse().unwrap())?;
             }
@@ -143,6 +149,13 @@ impl Session<'_> {
                 self.line()?; // the payload's closing brace
                 return Ok(Step::parse(body, call));
             }
+            let fed = line
+                .strip_prefix("receive ")
+                .and_then(|call| call.split_once(" step "));
+            if let (Some((size, name)), Some(body)) = (fed, body.strip_suffix("\n}\n")) {
+                self.receive("stdin".into(), size.parse().unwrap())?;
+                return Ok(Step::parse(body, &format!("0 none {name}")));
+            }
             body.extend([&line, "\n"]);
         }
     }
@@ -158,7 +171,7 @@ impl Session<'_> {
             .host(self.host)
             .incoming
             .insert(name, content);
-        self.frames(&["end 0".to_owned()])
+        Ok(())
     }
 
     fn time_input(&mut self, size: usize) -> io::Result<()> {
@@ -239,6 +252,10 @@ impl Session<'_> {
                     .flat_map(result)
                     .chain(["end 0".to_owned()])
                     .collect()
+            }
+            Reply::Data(data, results) => {
+                self.frames(&[format!("data {}", BASE64_STANDARD.encode(data))])?;
+                return self.send(Reply::Done(results));
             }
             Reply::Fail { message, output } => {
                 self.output.write_all(format!("{output}\n").as_bytes())?;

@@ -19,7 +19,8 @@ pub struct Step {
 }
 
 /// Steps that change something without holding the host's lock.
-const UNLOCKED_CHANGES: [&str; 12] = [
+const UNLOCKED_CHANGES: [&str; 13] = [
+    "bring the volume *",
     "note that upgrade has begun",
     "finish",
     "drain",
@@ -53,7 +54,7 @@ impl Step {
     }
 
     pub fn is_change(&self) -> bool {
-        self.lock == "hold" || UNLOCKED_CHANGES.contains(&self.name.as_str())
+        self.lock == "hold" || UNLOCKED_CHANGES.iter().any(|name| self.is(name))
     }
 
     /// Whether it has this name. A final `*` stands for any ending.

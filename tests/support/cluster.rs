@@ -46,6 +46,21 @@ impl Lab {
             .stdout
     }
 
+    /// Each member of etcd and its health, as in `m1=true m2=false`.
+    #[track_caller]
+    pub fn etcd(&self, masters: &str) -> String {
+        let status = self
+            .sh(&format!("k8s-cluster status {masters} --json"))
+            .json();
+        let members = status["etcd"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{status:#}"));
+        let members = members
+            .iter()
+            .map(|member| format!("{}={}", member["name"].as_str().unwrap(), member["healthy"]));
+        Vec::from_iter(members).join(" ")
+    }
+
     #[track_caller]
     pub fn assert_no_tokens(&self) {
         self.sh(

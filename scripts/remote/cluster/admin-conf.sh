@@ -1,9 +1,10 @@
 # shellcheck shell=bash
-# Returns `admin`: the admin kubeconfig, which only a master has. `moved` says that it may have a new address,
-# and `unfinished` that it is in the middle of an operation.
+# Returns `admin`: the admin kubeconfig, which only a master has, and its own `api-server`.
+# `moved` says that it may have a new address, and `unfinished` that it is in the middle of an operation.
 declare -g STATE
 
 [[ ! -e /etc/kubernetes/admin.conf ]] || result admin cat /etc/kubernetes/admin.conf
+value api-server "$(own_api_server)"
 for marker in "$STATE"/unfinished-*; do
   if [[ -e $marker ]]; then value unfinished yes; fi
 done

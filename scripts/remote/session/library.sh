@@ -16,14 +16,19 @@ within() {
   return "$status"
 }
 
+# The address and port that a master's API server advertises.
+own_api_server() {
+  local manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
+  if [[ -f $manifest && $(<"$manifest") =~ advertise-address.endpoint:\ ([0-9.:]+) ]]; then echo "${BASH_REMATCH[1]}"; fi
+}
+
 # A master asks its own API server, which answers when the shared endpoint does not.
 # The time limit is outside kubectl, because --request-timeout does not cover connecting.
 admin() {
-  local manifest=/etc/kubernetes/manifests/kube-apiserver.yaml
+  local server
   local -a own=()
-  if [[ -f $manifest && $(<"$manifest") =~ advertise-address.endpoint:\ ([0-9.:]+) ]]; then
-    own=(--server "https://${BASH_REMATCH[1]}")
-  fi
+  server=$(own_api_server)
+  [[ -z $server ]] || own=(--server "https://$server")
   # Collecting garbage is a good part of a short kubectl's time.
   GOGC=400 within "${KUBECTL_SECONDS:-20}" kubectl --kubeconfig "/etc/kubernetes/${IDENTITY:-admin}.conf" "${own[@]}" "$@"
 }
@@ -53,11 +58,10 @@ admin_change() { KUBECTL_SECONDS=120 admin "$@"; }
 # The address that a master's control plane was set up at. Another tool may advertise one that the host never had,
 # so there it counts only if etcd listens on it.
 master_address() {
-  local folder=/etc/kubernetes/manifests
-  [[ -f $folder/kube-apiserver.yaml && $(<"$folder/kube-apiserver.yaml") =~ advertise-address.endpoint:\ ([0-9.]+): ]] ||
-    return 0
-  if [[ -e $STATE/node-name ]] || grep -qsF "listen-peer-urls=https://${BASH_REMATCH[1]}:" "$folder/etcd.yaml"; then
-    echo "${BASH_REMATCH[1]}"
+  local address
+  address=$(own_api_server) address=${address%:*}
+  if [[ -e $STATE/node-name ]] || grep -qsF "listen-peer-urls=https://$address:" /etc/kubernetes/manifests/etcd.yaml; then
+    echo "$address"
   fi
 }
 

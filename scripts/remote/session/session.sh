@@ -124,17 +124,31 @@ open_incoming() {
   install -d -m 755 "$TRANSIT" && install -d -m 700 -o "$LOGIN_USER" "$INCOMING" && value folder "$INCOMING"
 }
 
-# receive NAME BYTES: takes a file from stdin. After a failed write the rest is still read, or it would be run.
+# receive BYTES COMMAND...: gives the command that much of stdin. If it fails the rest is still read, or it would be run.
+# A watchdog would need stdin too, so the command ends with its input or with the connection, and holds no lock.
 receive() {
-  rm -f "$INCOMING/$1"
   frame send
-  if head -c "$2" | { cat >"$INCOMING/$1" || { cat >/dev/null && false; }; }; then
-    frame end 0
-  else
-    rm -f "$INCOMING/$1"
-    frame end 1
-  fi
+  head -c "$1" | (
+    (
+      set -euo pipefail
+      "${@:2}"
+    )
+    status=$?
+    cat >/dev/null
+    exit "$status"
+  )
+  frame end $?
 }
+
+# store NAME: writes stdin to a file in the incoming folder, whole or not at all.
+store() {
+  rm -f "$INCOMING/$1"
+  cat >"$INCOMING/$1" || { rm -f "$INCOMING/$1" && false; }
+}
+
+# Passes stdin on to the run, in frames of a few megabytes. It is never logged, and the login user can never read it.
+# shellcheck disable=SC2016 # split's shell expands it
+send_data() { MARK=$MARK SHELL=/bin/sh split -a 9 -b 3M --filter 'printf "\n%s data " "$MARK" && base64 -w 0 && echo'; }
 
 # time_input BYTES: discards that much of stdin, and returns how many microseconds it took to arrive.
 time_input() {

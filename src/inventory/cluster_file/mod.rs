@@ -151,7 +151,7 @@ fn settings(
         node_network: root.field("node-network", Node::parse)?,
         node_interface: root.field("node-interface", Node::parse)?,
         endpoint: root.field("endpoint", Node::parse)?,
-        vip: root.field("vip", |node| node.parse_with(crate::config::ipv4_address))?,
+        vip: root.field("vip", Node::parse)?,
         mirror: root.field("mirror", Node::parse)?,
         registry_mirror: root.field("registry-mirror", Node::parse)?,
         proxy: root.field("proxy", Node::parse)?,

@@ -6,7 +6,7 @@ pub use entry::without;
 
 use super::cluster_id::ClusterId;
 use super::text;
-use crate::config::{HostAddress, Secret, yaml};
+use crate::config::{Endpoint, HostAddress, Secret, yaml};
 use crate::failure::{Context, Failure, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -43,16 +43,13 @@ impl Credentials {
         Ok(credentials)
     }
 
-    /// The cluster at `endpoint`, if the CA in its public cluster-info has the expected hash.
+    /// The cluster at `endpoint`, if the CA in the kubeconfig of its public cluster-info has the expected hash.
     pub fn discovered(
-        cluster_info: &str,
+        kubeconfig: &str,
         endpoint: &HostAddress,
         expected: &str,
     ) -> Option<Credentials> {
-        let config_map: Value = serde_json::from_str(cluster_info).ok()?;
-        let authority = &yaml::documents(config_map["data"]["kubeconfig"].as_str()?)
-            .ok()?
-            .pop()?["clusters"][0]["cluster"]["certificate-authority-data"];
+        let authority = &yaml::documents(kubeconfig).ok()?.pop()?["clusters"][0]["cluster"]["certificate-authority-data"];
         let cluster = json!({"server": format!("https://{endpoint}"), "certificate-authority-data": authority});
         let found = Credentials {
             cluster,
@@ -86,6 +83,19 @@ impl Credentials {
         let uri = server.parse::<Uri>().unwrap_or_default();
         let host = uri.host().unwrap_or(&server).trim_matches(['[', ']']);
         (host.to_owned(), uri.port_u16().unwrap_or(443))
+    }
+
+    pub fn server(&self) -> Option<Endpoint> {
+        self.cluster["server"]
+            .as_str()?
+            .strip_prefix("https://")?
+            .parse()
+            .ok()
+    }
+
+    /// Whether they lead to a node's own balancer, and so work only on a node.
+    pub fn are_for_balancers(&self) -> bool {
+        self.server().is_some_and(|server| server.is_of_balancers())
     }
 
     /// The same credentials, for reaching the API server under another name.

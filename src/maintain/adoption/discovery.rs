@@ -24,8 +24,7 @@ pub fn complete_record(cluster: &mut Cluster) -> Result<()> {
         let api_server = live.component("kube-apiserver");
         let port = api_server.and_then(|own| own.flag("secure-port")?.parse().ok());
         record.adopted = Some(owners_choices::of(state, port.unwrap_or(6443)));
-        let endpoint = state.config["controlPlaneEndpoint"].as_str();
-        record.settings.endpoint = endpoint.and_then(|text| text.parse().ok());
+        record.settings.set_endpoint(None, state.endpoint());
     }
     if record.adopted.is_some() && state.has_network_of_others() {
         let sets = cluster.api.get(&["daemonsets", "--all-namespaces"])?;

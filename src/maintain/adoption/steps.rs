@@ -39,7 +39,7 @@ pub fn set_up_and_test(run: &Run, earlier: &Survey) -> Result<()> {
         run.config.settings.clone(),
         Some(&recorded.state),
     )?;
-    let survey = survey::of_members(&recorded, hosts, Purpose::Adopt, spec)?;
+    let survey = survey::members::of_hosts(&recorded, hosts, Purpose::Adopt, spec)?;
 
     let setup = Setup::start(run, &survey)?;
     let cluster = setup.init()?;

@@ -5,7 +5,7 @@ use crate::cluster::{Cluster, Master, master, node_hosts, quorum};
 use crate::failure::{Failure, Result};
 use crate::fleet::{self, QUICK_WORK, Run};
 use crate::kube::etcd::{self, Members};
-use crate::kube::{ClusterId, NodeView, Record};
+use crate::kube::{ClusterId, NodeView, Record, endpoint};
 use crate::node::{Facts, Operation};
 use crate::process::interrupt;
 use crate::remote::Host;
@@ -48,8 +48,9 @@ pub fn of_nodes(cluster: &Cluster, hosts: &[Arc<Host>], nodes: &[Arc<Host>]) -> 
     let mut leavers = leavers.into_iter().collect::<Result<Vec<_>>>()?;
 
     let master = staying_master(cluster, &leavers)?;
+    require_finished_endpoint(cluster, &leavers)?;
     // A member can outlive its Node.
-    let may_have_several_masters = cluster.state.config["controlPlaneEndpoint"].is_string();
+    let may_have_several_masters = cluster.state.endpoint().is_some();
     let may_have_member =
         |leaver: &Leaver| leaver.is_master() || (leaver.node.is_none() && may_have_several_masters);
     if leavers.iter().any(may_have_member) {
@@ -146,6 +147,7 @@ fn plan_reset(
             members = Some(answer?);
         }
         if let Some(master) = staying {
+            require_finished_endpoint(&cluster, leavers)?;
             remainder = reached(&cluster, master);
         }
     } else if members.is_none() && !masters.is_empty() {
@@ -197,6 +199,26 @@ fn without_an_answer(run: &Run, leavers: &[Leaver], mut peers: Vec<Ipv4Addr>) ->
     Err(Failure::refused(message).hint(
         "name a healthy master with --master HOST; to end the cluster, name all its masters; if the others are gone for good, pass --force",
     ))
+}
+
+/// While a change of the endpoint is unfinished, kube-proxy may still use the first master's own address.
+fn require_finished_endpoint(cluster: &Cluster, leavers: &[Leaver]) -> Result<()> {
+    let (Some(_), Some(server)) = (
+        cluster.state.endpoint_change(),
+        endpoint::of_kube_proxy(&cluster.state),
+    ) else {
+        return Ok(());
+    };
+    let mut leaving = leavers.iter().filter_map(|leaver| leaver.node.as_ref());
+    let Some(node) = leaving.find(|node| node.address.is_some_and(|own| server.is_at(own))) else {
+        return Ok(());
+    };
+    let message = format!(
+        "kube-proxy still needs {}, because some node has no balancer yet; nothing was changed",
+        node.name
+    );
+    Err(Failure::refused(message)
+        .hint("first run `k8s-cluster up` through a master that stays, which says what is left"))
 }
 
 fn staying_masters<'a>(cluster: &'a Cluster, leavers: &[Leaver]) -> Vec<&'a NodeView> {

@@ -5,11 +5,10 @@ use super::plan::{Remainder, Removal};
 use crate::addons::ceph::storage_nodes;
 use crate::failure::Result;
 use crate::fleet::Run;
-use crate::kube::{Api, NodeView, array, text};
+use crate::kube::{Api, NodeView, VolumeView};
 use crate::maintain::drain;
 use crate::node::{Operation, State};
 use crate::report;
-use serde_json::{Value, json};
 
 /// `verb` begins the question.
 pub fn confirm(run: &Run, removals: &[Removal], verb: &str) -> Result<()> {
@@ -92,46 +91,22 @@ fn warn_of_volumes(api: &Api, leaving: &[&NodeView]) -> Result<()> {
     if leaving.is_empty() {
         return Ok(());
     }
-    let volumes = api.get(&["pv"])?;
+    let volumes = VolumeView::all(api)?;
     for node in leaving {
-        for volume in array(&volumes["items"]).filter(|volume| is_only_on(volume, node)) {
-            let spec = &volume["spec"];
-            let mut what = format!("the volume {}", text(&volume["metadata"]["name"]));
-            if let Some(claim) = spec["claimRef"]["name"].as_str() {
-                what += &format!(
-                    " of the claim {}/{claim}",
-                    text(&spec["claimRef"]["namespace"])
-                );
+        for volume in volumes.iter().filter(|volume| volume.is_only_on(node)) {
+            let mut what = format!("the volume {}", volume.name);
+            if let Some(claim) = &volume.claim {
+                what += &format!(" of the claim {claim}");
             }
             let mut warning =
                 format!("it holds the only copy of {what}, which no pod can use afterwards");
-            if let Some(path) = spec["local"]["path"]
-                .as_str()
-                .or(spec["hostPath"]["path"].as_str())
-            {
+            if let Some(path) = &volume.path {
                 warning += &format!("; the files stay in {path}");
             }
             report::warn(Some(&node.name), &warning);
         }
     }
     Ok(())
-}
-
-fn is_only_on(volume: &Value, node: &NodeView) -> bool {
-    let names_it = |rule: &Value| {
-        let values = &rule["values"];
-        rule["operator"] == "In"
-            && (*values == json!([node.hostname_label()]) || *values == json!([node.name]))
-    };
-    let is_for_it = |term: &Value| {
-        array(&term["matchExpressions"])
-            .chain(array(&term["matchFields"]))
-            .any(names_it)
-    };
-    let terms = Vec::from_iter(array(
-        &volume["spec"]["nodeAffinity"]["required"]["nodeSelectorTerms"],
-    ));
-    !terms.is_empty() && terms.into_iter().all(is_for_it)
 }
 
 fn fate_of_host(removal: &Removal, leaver: &Leaver) -> &'static str {

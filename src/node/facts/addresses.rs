@@ -77,7 +77,7 @@ fn choose_one(
     let allowed = |address: &&Address| match host.spec.node_address {
         Some(wanted) => address.network.addr() == wanted,
         None => {
-            Some(address.network.addr()) != settings.vip
+            Some(address.network.addr()) != settings.vip()
                 && settings
                     .node_network
                     .is_none_or(|range| range.0.contains(&address.network.addr()))

@@ -8,7 +8,7 @@ pub mod probe;
 use super::marker::{Marker, Operation};
 use super::paths;
 use crate::artifacts::{Architecture, Component};
-use crate::config::{Version, pattern};
+use crate::config::{Endpoint, Version, pattern};
 use crate::kube::{ClusterId, Fingerprint};
 use crate::remote::{FileChange, Results, Service};
 use ipnet::Ipv4Net;
@@ -88,8 +88,10 @@ pub struct Facts {
 pub struct Live {
     /// The running kubelet's command line. Empty if none runs.
     pub kubelet_command: Vec<String>,
-    /// Where the kubelet looks for the API server, unless that is a name.
-    pub kubelet_server: Option<Ipv4Addr>,
+    /// Where the kubelet looks for the API server.
+    pub kubelet_server: Option<Endpoint>,
+    /// What a master's own API server advertises.
+    pub api_server: Option<Endpoint>,
     /// The address that a master's control plane was set up at.
     pub master_address: Option<Ipv4Addr>,
     /// The `bridge` network's routes in the kernel: each pod range, and the node address behind it.

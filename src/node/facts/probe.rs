@@ -14,9 +14,9 @@ use std::net::Ipv4Addr;
 use std::time::{Duration, SystemTime};
 
 #[rustfmt::skip]
-const TOOLS: [&str; 17] = [
+const TOOLS: [&str; 18] = [
     "apt-get", "dnf", "zypper", "ip", "iptables", "tar", "gzip", "mount", "losetup", "nsenter", "modprobe",
-    "conntrack", "cmp", "find", "runuser", "curl", "keepalived",
+    "conntrack", "cmp", "find", "runuser", "curl", "keepalived", "haproxy",
 ];
 
 /// The host as it is at this instant.
@@ -134,6 +134,7 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
         live: Live {
             kubelet_command: lines("kubelet-command"),
             kubelet_server: found.text("kubelet-server").parse().ok(),
+            api_server: found.text("api-server").parse().ok(),
             master_address: found.text("master-address").parse().ok(),
             pod_routes: array(&json("routes")).filter_map(pod_route).collect(),
             lacks_bridge_rules: found.has("no-bridge-rules"),

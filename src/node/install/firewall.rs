@@ -20,7 +20,7 @@ pub fn public_ports(spec: &ClusterSpec, machine: &Machine) -> Vec<String> {
 pub fn ports(spec: &ClusterSpec, machine: &Machine) -> Vec<String> {
     let mut ports = vec!["10250/tcp".to_owned(), "10256/tcp".to_owned()];
     ports.extend(public_ports(spec, machine));
-    if machine.is_master() && spec.endpoint().is_some() {
+    if machine.is_master() && spec.endpoint.is_some() {
         ports.push("2379-2380/tcp".into());
     }
     ports.extend(spec.network().ports.iter().map(|port| port.to_string()));

@@ -1,5 +1,6 @@
 //! Everything that happens on a host before kubeadm runs.
 
+pub mod balancer;
 pub mod bridge;
 pub mod containerd;
 pub mod firewall;

@@ -1,8 +1,8 @@
-//! The peers service, which keeps a host's firewall and its keepalived told of the other nodes.
+//! The peers service, which keeps a host's firewall, its keepalived and its balancer told of the other nodes.
 //!
 //! It follows the Nodes by itself, so a join, a move or a removal needs no visit to the other hosts.
 
-use super::{firewall, vip};
+use super::{balancer, firewall, vip};
 use crate::kube::{Api, NodeView, text};
 use crate::node::paths::{self, HEADER};
 use crate::node::{Facts, Machine, Marker, SurveyedHost};
@@ -22,8 +22,22 @@ pub struct Peer {
     name: String,
     is_master: bool,
     is_member: bool,
-    /// Separated by commas.
+    address: Ipv4Addr,
+    /// That and any further ones, separated by commas.
     addresses: String,
+}
+
+impl Peer {
+    /// A master of which nothing else is known.
+    pub fn master_at(address: Ipv4Addr) -> Peer {
+        Peer {
+            name: address.to_string(),
+            is_master: true,
+            is_member: true,
+            address,
+            addresses: address.to_string(),
+        }
+    }
 }
 
 /// The run's own hosts, and the cluster's other nodes.
@@ -34,6 +48,7 @@ pub fn known(spec: &ClusterSpec, hosts: &[SurveyedHost], nodes: &[NodeView]) -> 
             name: machine.name.to_string(),
             is_master: machine.is_master(),
             is_member: machine.is_member(),
+            address: machine.address,
             addresses: addresses(spec, machine),
         });
     }
@@ -45,6 +60,7 @@ pub fn known(spec: &ClusterSpec, hosts: &[SurveyedHost], nodes: &[NodeView]) -> 
                 name: node.name.clone(),
                 is_master: node.master,
                 is_member: true,
+                address,
                 addresses: joined(address, &text(&node.annotations[OTHER_ADDRESSES])),
             });
         }
@@ -53,11 +69,12 @@ pub fn known(spec: &ClusterSpec, hosts: &[SurveyedHost], nodes: &[NodeView]) -> 
 }
 
 pub fn is_needed(spec: &ClusterSpec, machine: &Machine) -> bool {
-    let has_vip = machine.is_master() && spec.settings.vip.is_some();
-    (machine.facts.firewall.is_some() || has_vip) && !machine.is_managed_elsewhere()
+    let has_vip = machine.is_master() && spec.settings.vip().is_some();
+    (machine.facts.firewall.is_some() || has_vip || spec.has_balancers())
+        && !machine.is_managed_elsewhere()
 }
 
-/// Opens the firewall and starts the service. `None` if the host needs neither, or has both.
+/// Opens the firewall, and starts the balancer and the service. `None` if the host has all that it needs.
 pub fn keep(spec: &ClusterSpec, machine: &Machine, known: &[Peer]) -> Option<Step> {
     if !is_needed(spec, machine) {
         return None;
@@ -66,20 +83,29 @@ pub fn keep(spec: &ClusterSpec, machine: &Machine, known: &[Peer]) -> Option<Ste
     let firewall = facts.firewall.map_or("", |firewall| firewall.name());
     let ports = firewall::public_ports(spec, machine);
     let interface = machine.link().map_or("", |link| &link.interface);
-    let vrrp_source = match spec.settings.vip.and_then(|vip| vip::link(machine, vip)) {
+    let vrrp_source = match spec.settings.vip().and_then(|vip| vip::link(machine, vip)) {
         Some(link) if machine.is_master() => link.network.to_string(),
         _ => String::new(),
     };
+    let mut api_port = String::new();
+    let mut own_api = String::new();
+    if spec.has_balancers() {
+        api_port = spec.api_port().to_string();
+    }
+    if spec.has_balancers() && machine.is_master() {
+        own_api = machine.address.to_string();
+    }
     // The comment makes the unit differ, and so this step run, when the fixed rules must change.
     let unit = format!(
         "{HEADER}# A firewall is also opened for {pods}, and on {interface} for {ports}.
 [Unit]
-Description=Tells the firewall and keepalived of Kubernetes' other nodes
+Description=Tells the firewall, keepalived and the balancer of Kubernetes' other nodes
 After=firewalld.service ufw.service
 StartLimitIntervalSec=0
 
 [Service]
 Environment=NODE_NAME={name} FIREWALL={firewall} VRRP_SOURCE={vrrp_source} STATE=/var/lib/k8s-cluster
+Environment=API_PORT={api_port} OWN_API={own_api}
 ExecStart=/bin/bash {script}
 RuntimeDirectory=k8s-cluster-peers
 KillMode=mixed
@@ -103,10 +129,17 @@ WantedBy=multi-user.target",
         facts.change(paths::PEERS_UNIT, Some(unit), Some(SERVICE)),
         facts.change(paths::PEERS_SCRIPT, Some(program.concat()), Some(SERVICE)),
     ];
-    let files = Vec::from_iter(files.into_iter().flatten());
+    let mut files = Vec::from_iter(files.into_iter().flatten());
     let state = facts.unit(SERVICE);
-    let is_in_force =
+    let mut is_in_force =
         state.is_enabled && state.is_running && !facts.has_marker(Marker::Restart(SERVICE));
+    let all_masters = Vec::from_iter(known.iter().filter(|peer| peer.is_master));
+    if spec.has_balancers() {
+        files.extend(balancer::unit(facts));
+        let is_known =
+            |master: &&Peer| !master.is_member || balancer::leads_to(facts, master.address);
+        is_in_force &= balancer::is_running(facts) && all_masters.iter().all(is_known);
+    }
     if files.is_empty() && is_in_force && machine.is_member() {
         return None;
     }
@@ -121,7 +154,11 @@ WantedBy=multi-user.target",
     let masters = Vec::from_iter(others.iter().map(|peer| peer.addresses.as_str()));
 
     let name = match facts.firewall {
+        Some(_) if spec.has_balancers() => {
+            format!("open ports in {firewall} and start its balancer")
+        }
         Some(_) => format!("open ports in {firewall}"),
+        None if spec.has_balancers() => "start its balancer".to_owned(),
         None => "follow the other masters".to_owned(),
     };
     let step = with_rules(
@@ -137,6 +174,13 @@ WantedBy=multi-user.target",
             .list("PORTS", ports)
             .text("NODES", nodes.join(","))
             .text("MASTERS", masters.join(","))
+            .text("API_PORT", api_port)
+            .text("OWN_API", own_api)
+            .list(
+                "API_SERVERS",
+                all_masters.iter().map(|master| master.address),
+            )
+            .flag("SELINUX", facts.is_selinux_enforcing)
             .files(files),
     )
 }
@@ -184,7 +228,7 @@ fn joined(main: Ipv4Addr, others: &str) -> String {
 fn other_addresses(spec: &ClusterSpec, facts: &Facts, main: Option<Ipv4Addr>) -> String {
     let all = facts.addresses.iter().filter(|own| !own.is_for_guests());
     let all = all.map(|own| own.network.addr());
-    let others = all.filter(|own| Some(*own) != main && Some(*own) != spec.settings.vip);
+    let others = all.filter(|own| Some(*own) != main && !spec.is_vip(*own));
     Vec::from_iter(others.map(|own| own.to_string())).join(",")
 }
 

@@ -9,7 +9,7 @@ use crate::remote::{Step, script};
 use crate::spec::{ClusterSpec, UPSTREAM_REGISTRY};
 
 /// A system tool, and its package for apt and for dnf or zypper.
-const SYSTEM_TOOLS: [(&str, &str, &str); 13] = [
+const SYSTEM_TOOLS: [(&str, &str, &str); 14] = [
     ("iptables", "iptables", "iptables"),
     ("tar", "tar", "tar"),
     ("gzip", "gzip", "gzip"),
@@ -23,6 +23,7 @@ const SYSTEM_TOOLS: [(&str, &str, &str); 13] = [
     ("conntrack", "conntrack", "conntrack-tools"),
     ("curl", "curl", "curl"),
     ("keepalived", "keepalived", "keepalived"),
+    ("haproxy", "haproxy", "haproxy"),
 ];
 
 pub fn package_manager(machine: &Machine) -> Option<&'static str> {
@@ -32,7 +33,7 @@ pub fn package_manager(machine: &Machine) -> Option<&'static str> {
 }
 
 pub fn missing_packages(spec: &ClusterSpec, machine: &Machine) -> Vec<&'static str> {
-    let keeps_vip = machine.is_master() && spec.settings.vip.is_some();
+    let keeps_vip = machine.is_master() && spec.settings.vip().is_some();
     let is_needed = |tool: &str| match tool {
         "modprobe" => !machine.facts.is_container,
         "conntrack" => !spec.version.at_least(1, 32),
@@ -41,6 +42,7 @@ pub fn missing_packages(spec: &ClusterSpec, machine: &Machine) -> Vec<&'static s
             keeps_vip || (downloads && !missing_releases(spec, machine).is_empty())
         }
         "keepalived" => keeps_vip,
+        "haproxy" => spec.has_balancers(),
         _ => true,
     };
     let apt = package_manager(machine) == Some("apt-get");

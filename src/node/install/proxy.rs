@@ -30,7 +30,7 @@ pub fn exceptions(spec: &ClusterSpec, facts: &Facts) -> String {
     entries.extend([spec.pod_cidr.to_string(), spec.service_cidr.to_string()]);
     for address in &facts.addresses {
         // The VIP comes and goes, and its subnet is listed anyway.
-        if Some(address.network.addr()) != spec.settings.vip {
+        if !spec.is_vip(address.network.addr()) {
             entries.push(address.network.trunc().to_string());
         }
     }

@@ -1,5 +1,6 @@
 //! keepalived, which keeps the virtual address on a master whose API server is ready.
 
+use crate::config::pattern;
 use crate::node::facts::Address;
 use crate::node::paths::{self, HEADER};
 use crate::node::{Facts, Machine, Marker};
@@ -28,13 +29,45 @@ pub fn uses_multicast(facts: &Facts) -> bool {
     is_ours(facts) && !config.contains("unicast_peer")
 }
 
+/// The addresses that this tool's keepalived keeps. The first is the VIP, and any others are former ones.
+pub fn kept_on(facts: &Facts) -> Vec<Ipv4Addr> {
+    let config = facts
+        .file(paths::KEEPALIVED)
+        .filter(|text| text.starts_with(HEADER));
+    let lines = pattern!(r"(?m)^ +([0-9.]+)/32$").captures_iter(config.unwrap_or_default());
+    lines.filter_map(|line| line[1].parse().ok()).collect()
+}
+
+/// Whether the host would not hear a master that is set up as `keep` does it. Both would then hold the address.
+pub fn speaks_differently(spec: &ClusterSpec, facts: &Facts) -> bool {
+    let kept = kept_on(facts).first().copied();
+    let is_other = |vip| kept.is_some_and(|kept| kept != vip) || uses_multicast(facts);
+    spec.settings.vip().is_some_and(is_other)
+}
+
+/// `None` unless keepalived keeps only addresses that the cluster has no use for.
+pub fn remove(spec: &ClusterSpec, facts: &Facts) -> Option<Step> {
+    // A cluster that has lost its record still needs the address of its endpoint.
+    let is_endpoint = |vip: &Ipv4Addr| spec.endpoint.as_ref().is_some_and(|own| own.is_at(*vip));
+    if !is_ours(facts) || spec.settings.vip().is_some() || kept_on(facts).iter().any(is_endpoint) {
+        return None;
+    }
+    let step = Step::changes("give up the VIP", script!("node/install/remove-vip"));
+    Some(step.using(script!("node/install/stop-vip")))
+}
+
+pub fn keep(spec: &ClusterSpec, machine: &Machine) -> Option<Step> {
+    keep_with(spec, machine, &spec.former_vips)
+}
+
 /// All masters have one priority, so the address stays where it is until its holder fails.
 /// The first check only adds to the priority: the first master needs the address before its API server exists.
 /// The second bars one of several masters that is not ready for long. It may have been removed while it was away,
 /// and would then hear from no peer and take the address.
-pub fn keep(spec: &ClusterSpec, machine: &Machine) -> Option<Step> {
+pub fn keep_with(spec: &ClusterSpec, machine: &Machine, former: &[Ipv4Addr]) -> Option<Step> {
     let facts = &machine.facts;
-    let vip = spec.settings.vip?;
+    let vip = spec.settings.vip()?;
+    let former = String::from_iter(former.iter().map(|former| format!("\n    {former}/32")));
     let port = spec.api_port();
     let link = link(machine, vip)?;
     let interface = &link.interface;
@@ -82,7 +115,7 @@ vrrp_instance kubernetes {{
     include {PEERS}
   }}
   virtual_ipaddress {{
-    {vip}/32
+    {vip}/32{former}
   }}
   track_script {{
     api_server

@@ -1,13 +1,19 @@
-//! When a master's certificates expire, and the step that renews them.
+//! When a master's certificates expire, and the steps that renew them or give them other names.
 
+use crate::config::yaml;
 use crate::kube::kubeconfig::Credentials;
+use crate::node::paths::CRI_SOCKET;
 use crate::remote::{Results, Step, script};
-use std::net::IpAddr;
+use serde_json::{Value, json};
+use std::net::{IpAddr, Ipv4Addr};
 use std::time::SystemTime;
 use x509_cert::Certificate;
 use x509_cert::der::DecodePem;
 use x509_cert::ext::pkix::SubjectAltName;
 use x509_cert::ext::pkix::name::GeneralName;
+
+/// Where new certificates are made. scripts/remote/node/kubeadm/make-certificates.sh has the same path.
+const NEW_CERTIFICATES: &str = "/run/k8s-cluster.certificates";
 
 /// Returns each certificate under its file's name.
 pub fn read() -> Step {
@@ -52,6 +58,23 @@ pub fn names(found: &Results, file: &str) -> Vec<String> {
         _ => None,
     };
     names.iter().filter_map(text).collect()
+}
+
+/// Gives a step the function `make_certificates`. `cluster` is a ClusterConfiguration with the names that they get.
+pub fn making(step: Step, node: &str, address: Ipv4Addr, mut cluster: Value) -> Step {
+    let version = "kubeadm.k8s.io/v1beta4";
+    let init = json!({
+        "apiVersion": version,
+        "kind": "InitConfiguration",
+        "localAPIEndpoint": {"advertiseAddress": address},
+        "nodeRegistration": {"name": node, "criSocket": CRI_SOCKET},
+    });
+    cluster["apiVersion"] = version.into();
+    cluster["kind"] = "ClusterConfiguration".into();
+    cluster["certificatesDir"] = NEW_CERTIFICATES.into();
+    let config = format!("{}---\n{}", yaml::to_text(&init), yaml::to_text(&cluster));
+    step.using(script!("node/kubeadm/make-certificates"))
+        .text("CERTIFICATES_CONFIG", config)
 }
 
 /// Of kubeadm's certificates, the one that expires first, and when.

@@ -36,7 +36,7 @@ pub fn cluster_config(spec: &ClusterSpec, master: Option<&Machine>) -> Value {
         "networking": {"podSubnet": spec.pod_cidr, "serviceSubnet": spec.service_cidr},
         "apiServer": {"certSANs": names},
     });
-    if let Some(endpoint) = spec.endpoint() {
+    if let Some(endpoint) = &spec.endpoint {
         generated["controlPlaneEndpoint"] = json!(endpoint);
     }
     let mut config = spec.kubeadm.over("ClusterConfiguration", generated);

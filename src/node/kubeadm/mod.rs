@@ -3,6 +3,7 @@
 pub mod certificates;
 pub mod configuration;
 pub mod conntrack;
+pub mod endpoint;
 pub mod hand_edits;
 pub mod labels;
 pub mod new_address;
@@ -198,6 +199,7 @@ pub fn set_aside(kept_files: &[String]) -> Step {
         "set its data aside",
         script!("node/wipe/set-aside"),
     ))
+    .using(script!("node/install/stop-vip"))
     .list("KEPT_FILES", kept_files)
 }
 
@@ -230,6 +232,7 @@ pub fn ask_for_ca(endpoint: &HostAddress) -> Step {
 /// `owes_hook` leaves a marker, so that the `after-reset` hook runs even if this run ends first.
 pub fn reset(owes_hook: bool) -> Step {
     with_wipe(Step::changes("wipe the node", script!("node/wipe/reset")))
+        .using(script!("node/install/stop-vip"))
         .using(script!("node/wipe/secrets"))
         .flag("OWES_HOOK", owes_hook)
 }

@@ -1,17 +1,14 @@
-//! A host whose address has changed: where a master has moved to, and the steps that follow it there.
+//! A master whose address has changed: where it has moved to, and the step that moves its control plane there.
 
 use super::certificates;
 use crate::artifacts::Component;
-use crate::config::{Settings, yaml};
+use crate::config::Settings;
 use crate::failure::{Failure, Result};
 use crate::node::facts::addresses::{self, Candidate};
 use crate::node::{Facts, Marker, Operation};
 use crate::remote::{Host, Results, Step, script};
 use serde_json::json;
 use std::net::Ipv4Addr;
-
-/// Where the new certificates are made. scripts/remote/node/kubeadm/readdress.sh has the same path.
-const NEW_CERTIFICATES: &str = "/run/k8s-cluster.certificates";
 
 pub struct Move {
     /// The first is where the cluster last worked. There are more if the host moved again during the move.
@@ -70,46 +67,21 @@ pub fn readdress(facts: &Facts, node: &str, moved: &Move, found: &Results) -> St
     let version = facts
         .program(Component::Kubeadm)
         .and_then(|program| program.version);
-    let init = json!({
-        "apiVersion": "kubeadm.k8s.io/v1beta4",
-        "kind": "InitConfiguration",
-        "localAPIEndpoint": {"advertiseAddress": moved.to},
-        "nodeRegistration": {"name": node, "criSocket": crate::node::paths::CRI_SOCKET},
-    });
     let cluster = json!({
-        "apiVersion": "kubeadm.k8s.io/v1beta4",
-        "kind": "ClusterConfiguration",
         // Without a version, kubeadm would ask the internet for one.
         "kubernetesVersion": version.map(|version| format!("v{version}")),
-        "certificatesDir": NEW_CERTIFICATES,
         "apiServer": {"certSANs": names("pki/apiserver.crt")},
         "etcd": {"local": {
             "serverCertSANs": names("pki/etcd/server.crt"),
             "peerCertSANs": names("pki/etcd/peer.crt"),
         }},
     });
-    let config = format!("{}---\n{}", yaml::to_text(&init), yaml::to_text(&cluster));
     let name = format!("move the master from {} to {}", moved.from[0], moved.to);
-    Step::changes(name, script!("node/kubeadm/readdress"))
+    let step = Step::changes(name, script!("node/kubeadm/readdress"));
+    certificates::making(step, node, moved.to, cluster)
         .using(script!("kube/components"))
         .list("OLD", &moved.from)
         .text("NEW", moved.to)
-        .text("CERTIFICATES_CONFIG", config)
         .within(900)
         .involving_services()
-}
-
-/// The step for a worker that still looks for its master at an address which the master has left.
-pub fn follow_master(worker: &Facts, master: &Facts) -> Option<Step> {
-    let old = worker.live.kubelet_server?;
-    let new = master.live.master_address?;
-    let mut former = addresses_in(master.marker(Marker::FormerAddresses)?);
-    if old == new || !former.any(|address| address == old) {
-        return None;
-    }
-    let step = Step::changes(
-        format!("follow the master to {new}"),
-        script!("node/kubeadm/follow-master"),
-    );
-    Some(step.text("OLD", old).text("NEW", new).involving_services())
 }

@@ -302,10 +302,11 @@ pub fn wanted_config(spec: &ClusterSpec, cluster: &ClusterState) -> Value {
 pub fn fixed_difference(before: &KubeadmOverrides, now: &KubeadmOverrides) -> Option<String> {
     let fixed_part = |overrides: &KubeadmOverrides| {
         let mut rest = overrides.over(CLUSTER, serde_json::json!({}));
-        // The version and the ranges are settings of their own, with their own messages.
+        // The version, the endpoint and the ranges are settings of their own.
         changeable()
             .chain([
                 "/kubernetesVersion",
+                "/controlPlaneEndpoint",
                 "/networking/podSubnet",
                 "/networking/serviceSubnet",
             ])

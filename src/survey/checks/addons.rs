@@ -46,7 +46,7 @@ pub fn cluster(scope: &Scope, findings: &mut Findings) {
     let in_use = others.filter_map(|node| Some((node.address?, format!("the node {}", node.name))));
     let vip = spec
         .settings
-        .vip
+        .vip()
         .map(|vip| (vip, "the masters' VIP".to_owned()));
     for (address, owner) in in_use.chain(vip) {
         if range.hands_out(address) {

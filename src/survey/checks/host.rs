@@ -159,20 +159,7 @@ fn ports(scope: &Scope, findings: &mut Findings) {
 fn software(scope: &Scope, findings: &mut Findings) {
     let spec = scope.spec;
     let machine = findings.machine;
-    let packages = programs::missing_packages(spec, machine);
-    if !packages.is_empty() && programs::package_manager(machine).is_none() {
-        let message = format!(
-            "it lacks {}, and has no apt, dnf or zypper",
-            packages.join(", ")
-        );
-        findings.refuse(Check::Tools, message, "install them by hand");
-    } else if !packages.is_empty() && spec.bundle().is_some() {
-        let message = format!(
-            "it lacks {}, and a bundle holds no system packages",
-            packages.join(", ")
-        );
-        findings.refuse(Check::Tools, message, "install them first");
-    }
+    packages(spec, findings);
     let replaced = |component| {
         let is_planned = programs::missing_releases(spec, machine)
             .iter()
@@ -255,5 +242,23 @@ pub fn containerd_version(spec: &ClusterSpec, findings: &mut Findings) {
             format!("choose --containerd-version {least} or later")
         };
         findings.warn(Check::Programs, message, fix);
+    }
+}
+
+pub fn packages(spec: &ClusterSpec, findings: &mut Findings) {
+    let machine = findings.machine;
+    let packages = programs::missing_packages(spec, machine);
+    if !packages.is_empty() && programs::package_manager(machine).is_none() {
+        let message = format!(
+            "it lacks {}, and has no apt, dnf or zypper",
+            packages.join(", ")
+        );
+        findings.refuse(Check::Tools, message, "install them by hand");
+    } else if !packages.is_empty() && spec.bundle().is_some() {
+        let message = format!(
+            "it lacks {}, and a bundle holds no system packages",
+            packages.join(", ")
+        );
+        findings.refuse(Check::Tools, message, "install them first");
     }
 }

@@ -22,7 +22,7 @@ pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Opt
         .iter()
         .filter(|node| node.machine.is_master())
         .collect();
-    let (Some(SurveyedHost { host, .. }), Some(endpoint)) = (masters.first(), spec.endpoint())
+    let (Some(SurveyedHost { host, .. }), Some(endpoint)) = (masters.first(), &spec.endpoint)
     else {
         return Ok(None);
     };
@@ -34,14 +34,14 @@ pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Opt
         let is_restoring = facts.is_in_the_middle_of(Operation::Restore);
         facts.is_node() || (facts.state == State::Partial && (is_restoring || !is_passing))
     };
-    if masters.iter().any(may_answer) {
+    if masters.iter().any(may_answer) || spec.has_balancers() {
         return Ok(None);
     }
-    let message = match spec.settings.vip {
+    let message = match spec.settings.vip() {
         Some(vip) if host.run(vip::look_for_holder(vip))?.has("taken") => {
             format!("another machine has the VIP {vip}")
         }
-        None if host.run(kubeadm::look_behind(&endpoint))?.has("answers") => {
+        None if host.run(kubeadm::look_behind(endpoint))?.has("answers") => {
             format!("a cluster already answers at {endpoint}")
         }
         _ => return Ok(None),
@@ -49,6 +49,30 @@ pub fn endpoint_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Opt
     let fix = "choose another address; or, to work on that cluster, name its running masters with --master too";
     Ok(Some(Finding::refusal(
         &host.label,
+        Check::Endpoint,
+        message,
+        fix,
+    )))
+}
+
+/// A running cluster's new VIP must be free, unless a run that was cut short has given it to the masters already.
+pub fn new_vip_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Option<Finding>> {
+    let (Some(lead), Some(vip)) = (nodes.first(), spec.settings.vip()) else {
+        return Ok(None);
+    };
+    let mut all = nodes.iter().map(|node| &node.machine.facts);
+    if all.clone().any(|facts| vip::kept_on(facts).contains(&vip)) {
+        return Ok(None);
+    }
+    if !all.any(|facts| facts.answers_at(vip))
+        && !lead.host.run(vip::look_for_holder(vip))?.has("taken")
+    {
+        return Ok(None);
+    }
+    let message = format!("the VIP {vip} is in use already");
+    let fix = "choose a free address; or, if it leads to the masters, name it with --endpoint";
+    Ok(Some(Finding::refusal(
+        &lead.host.label,
         Check::Endpoint,
         message,
         fix,

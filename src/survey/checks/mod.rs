@@ -5,13 +5,13 @@ pub mod adoption;
 mod bundle;
 mod cluster;
 pub mod disks;
+mod endpoint;
 mod eviction;
 mod finding;
 mod host;
 mod identity;
 mod leftovers;
 pub mod live;
-mod masters;
 mod moved;
 mod network;
 mod restore;
@@ -59,6 +59,22 @@ pub fn run(scope: &Scope) -> Vec<Finding> {
     all
 }
 
+/// The checks of members that a run visits only to give them a new endpoint.
+pub fn for_endpoint(scope: &Scope) -> Vec<Finding> {
+    let mut all = Vec::new();
+    if !scope.spec.has_new_endpoint {
+        return all;
+    }
+    for machine in scope.machines {
+        let findings = &mut Findings::new(machine);
+        unfinished::operations(scope.purpose, findings);
+        endpoint::node(scope, findings);
+        all.append(&mut findings.all);
+    }
+    all.retain(|finding| !scope.spec.skips(finding.check));
+    all
+}
+
 fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: &mut Findings<'a>) {
     let machine = findings.machine;
     if let Purpose::Restore(backup) = scope.purpose {
@@ -76,12 +92,10 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
         network::range_sizes(scope, findings);
         network::kube_proxy(scope, findings);
         addons::cluster(scope, findings);
+        endpoint::is_as_asked(scope, findings);
     }
     addons::load_balancer(scope.spec, findings);
-    if machine.is_master() {
-        masters::endpoint(scope, findings);
-        masters::virtual_address(scope, findings);
-    }
+    endpoint::node(scope, findings);
     cluster::signing(scope, findings);
     leftovers::other_kubernetes(findings);
     space::file_systems(scope.spec, findings);
@@ -89,7 +103,7 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
     network::calico_mtu(scope, findings);
     // A member that works is not refused for what it has been living with.
     if machine.is_member() {
-        moved::member(scope, findings);
+        moved::worker(scope, findings);
         match scope.purpose {
             Purpose::Restore(_) => settings::edited_drop_in(findings),
             Purpose::UseMaster if machine.is_master() => {}

@@ -1,4 +1,4 @@
-//! Checks of a member that no longer has the address at which it joined.
+//! Checks of a worker that no longer has the address at which it joined.
 
 use super::finding::Findings;
 use super::scope::Scope;
@@ -6,30 +6,8 @@ use crate::config::Check;
 use crate::node::facts::addresses::GUEST_NAT;
 use crate::node::facts::kubelet_flags;
 
-pub fn member(scope: &Scope, findings: &mut Findings) {
-    if findings.machine.is_master() {
-        master(findings);
-    } else {
-        worker(scope, findings);
-    }
-}
-
-/// The only master has been moved, or refused, before the survey. So this is one of several.
-fn master(findings: &mut Findings) {
-    let machine = findings.machine;
-    let facts = &machine.facts;
-    if let Some(old) = facts.live.master_address
-        && !facts.answers_at(old)
-    {
-        findings.refuse(
-            Check::Address,
-            format!("this master has moved from {old} to {}", facts.describe_addresses()),
-            format!("give the host its old address {old} again; or take it out with `k8s-cluster remove-node {}`, and then add it again", machine.spec.label()),
-        );
-    }
-}
-
-fn worker(scope: &Scope, findings: &mut Findings) {
+/// A master has been moved, or refused, before the checks.
+pub fn worker(scope: &Scope, findings: &mut Findings) {
     let machine = findings.machine;
     let facts = &machine.facts;
     let (Some(old), Some(link)) = (machine.former_address(), machine.link()) else {

@@ -26,12 +26,13 @@ pub fn master(scope: &Scope, backup: &Manifest, findings: &mut Findings) {
         .any(|address| machine.facts.has_address(*address));
     if let Some(address) = backup.masters.values().next()
         && !is_former_master
-        && scope.spec.endpoint().is_none()
+        && machine.is_lead()
+        && scope.spec.endpoint.is_none()
     {
         findings.refuse(
             Check::Endpoint,
             format!("the workers look for their master at {address}, but this host does not have that address"),
-            "give it that address, or name the host that has it",
+            "give it that address, or name the host that has it first",
         );
     }
 }

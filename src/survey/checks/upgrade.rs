@@ -36,6 +36,19 @@ pub fn node(scope: &Scope, findings: &mut Findings) {
             "fix it, or take it out with remove-node",
         );
     }
+    // kubeadm would point kube-proxy at a balancer that some node lacks.
+    if machine.is_lead()
+        && scope
+            .cluster
+            .and_then(ClusterState::endpoint_change)
+            .is_some()
+    {
+        findings.refuse(
+            Check::Unfinished,
+            "some nodes still use the cluster's former endpoint",
+            format!("run: k8s-cluster up{}", scope.master_flag()),
+        );
+    }
     if machine.is_managed_elsewhere() && node.kubelet().as_ref() != Some(&spec.version) {
         findings.refuse(
             Check::Packages,

@@ -153,7 +153,7 @@ flags=("$STATE"/*)
 value flags "${flags[*]##*/}"
 # These cost a third of the probe, and a fresh host has nothing to show.
 if [[ $state != fresh ]] || has containerd || has kubelet || has keepalived; then
-  result units systemctl show containerd kubelet keepalived k8s-cluster-{routes,service-route,peers} \
+  result units systemctl show containerd kubelet keepalived k8s-cluster-{routes,service-route,peers,balancer} \
     -p Id -p SubState -p UnitFileState -p ExecStart
   value kubelet-started "$(kubelet_started)"
 fi
@@ -164,12 +164,13 @@ if [[ $state == @(worker|master) ]]; then
   if mapfile -d '' -t words 2>/dev/null <"/proc/$kubelet/cmdline"; then
     result kubelet-command printf '%s\n' "${words[@]}"
   fi
-  if [[ -f /etc/kubernetes/kubelet.conf && $(</etc/kubernetes/kubelet.conf) =~ server:\ https://([0-9.]+): ]]; then
+  if [[ -f /etc/kubernetes/kubelet.conf && $(</etc/kubernetes/kubelet.conf) =~ server:\ https://([^[:space:]]+) ]]; then
     value kubelet-server "${BASH_REMATCH[1]}"
   fi
   if [[ -e /etc/k8s-cluster/routes.sh ]]; then present no-bridge-rules lacks_bridge_rules; fi
   if [[ -e /etc/kubernetes/manifests/etcd.yaml ]]; then value etcd-health "$(http_get 2381 /health)"; fi
   value joined "$(stat -c %Y "$STATE/node-name" 2>/dev/null || stat -c %Y /etc/kubernetes/pki/ca.crt)"
+  value api-server "$(own_api_server)"
   value master-address "$(master_address)"
   if [[ $state == master ]]; then control_plane; fi
   path=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf

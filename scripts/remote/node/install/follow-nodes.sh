@@ -1,12 +1,14 @@
 # shellcheck shell=bash
 # The peers service. It follows the cluster's Nodes with the kubelet's credentials, and changes nothing while it cannot.
-declare -g NODE_NAME
+declare -g NODE_NAME FIREWALL
 set -euo pipefail
 # bash runs a trap between commands, so a stop never cuts a change to the firewall short.
 trap exit TERM
 
 kubeconfig=/etc/kubernetes/kubelet.conf
 get_nodes=(kubectl --kubeconfig "$kubeconfig" --cache-dir /run/k8s-cluster-peers/cache get nodes)
+# Only a firewall needs to know of the workers.
+[[ -n $FIREWALL ]] || get_nodes+=(--selector node-role.kubernetes.io/control-plane)
 # A Node as one line: NAME|master|ADDRESSES|ADDRESSES OF A MASTER THAT IS JOINING
 # shellcheck disable=SC2016
 template='{{.metadata.name}}|
@@ -17,12 +19,15 @@ template='{{.metadata.name}}|
   {{- "\n"}}'
 
 apply_list() {
-  local name role addresses joining nodes='' masters=''
+  local name role addresses joining nodes='' masters='' api_servers=''
   while IFS='|' read -r name role addresses joining; do
+    # The first IPv4 address is the Node's own.
+    if [[ $role == master && ,$addresses =~ ,([0-9.]+), ]]; then api_servers+=,${BASH_REMATCH[1]}; fi
     [[ $name != "$NODE_NAME" ]] || addresses=''
     nodes+=,$addresses
     if [[ $role == master ]]; then nodes+=,$joining masters+=,$addresses,$joining; fi
   done <<<"$1"
+  set_api_servers "$api_servers"
   set_peers "$nodes" "$masters"
   touch /run/k8s-cluster-peers/listed
 }
@@ -31,7 +36,7 @@ apply_list() {
 follow() {
   local credentials event node status list=''
   credentials=$(cksum <"$kubeconfig")
-  # The file changes when the master moves, and a connection to the old address could hang for long.
+  # The file changes with the endpoint, and a connection to the old address could hang for long.
   while [[ -e $kubeconfig && $(cksum <"$kubeconfig") == "$credentials" ]]; do
     status=0
     read -r -t 5 -u "$1" event node || status=$?

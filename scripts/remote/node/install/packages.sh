@@ -38,3 +38,6 @@ case $MANAGER in
   dnf) dnf -y install "${PACKAGES[@]}" ;;
   zypper) ZYPP_LOCK_TIMEOUT=120 zypper --non-interactive install --no-recommends "${PACKAGES[@]}" ;;
 esac || fail "$MANAGER could not install ${PACKAGES[*]}" "fix the host's package sources, or install them by hand"
+
+# Debian starts a service of its own, which has nothing to do.
+if [[ " ${PACKAGES[*]} " == *' haproxy '* ]]; then systemctl -q disable --now haproxy; fi

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
-# Opens the firewall, which stays on, and starts the peers service with the nodes that the run knows of.
-declare -g FIREWALL POD_CIDR INTERFACE NODES MASTERS
-declare -ga PORTS
+# Opens the firewall, which stays on, and starts the balancer and the peers service with the nodes that the run knows of.
+declare -g STATE FIREWALL POD_CIDR INTERFACE NODES MASTERS API_PORT SELINUX
+declare -ga PORTS API_SERVERS
 
 # The trusted zone lets traffic from pods through. Only a policy does that for traffic to them from elsewhere,
 # as from the API server or through a NodePort.
@@ -25,6 +25,21 @@ forward_to_pods() {
   warn "reloading firewalld dropped settings that were not permanent; $copy lists the zones as they were"
 }
 
+start_balancer() {
+  local action=start
+  if [[ -n $SELINUX ]]; then
+    setsebool -P haproxy_connect_any on || fail "cannot let haproxy reach the masters" "run: setsebool -P haproxy_connect_any on"
+  fi
+  set_api_servers "${API_SERVERS[*]}"
+  systemctl -q enable k8s-cluster-balancer
+  [[ ! -e $STATE/restart-k8s-cluster-balancer ]] || action=restart
+  if ! systemctl "$action" k8s-cluster-balancer; then
+    journalctl -q -u k8s-cluster-balancer -n 8 -o cat
+    fail "its balancer does not start" "see: journalctl -u k8s-cluster-balancer"
+  fi
+  clear_marker restart-k8s-cluster-balancer
+}
+
 set_marker restart-k8s-cluster-peers
 systemctl stop k8s-cluster-peers 2>/dev/null || true
 write_files
@@ -41,6 +56,7 @@ if [[ -n $FIREWALL ]]; then
   take_over_records
   keep_rules fixed "${rules[@]}"
 fi
+[[ -z $API_PORT ]] || start_balancer
 # Enabling also makes systemd read the unit again.
 systemctl -q enable k8s-cluster-peers
 systemctl start k8s-cluster-peers

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Moves the only master to a new address. Every part of it can be repeated.
-declare -g STATE NEW CERTIFICATES_CONFIG cluster_copy
+# Moves a master to a new address. Every part of it can be repeated.
+declare -g STATE NEW cluster_copy
 declare -ga OLD
 
 etc=/etc/kubernetes
@@ -30,46 +30,28 @@ stop_control_plane() {
   for component in "${components[@]}"; do stop_component "$component"; done
 }
 
-# They are made beside the old ones, from which a repeated run takes their names.
-make_certificates() {
-  local name new=/run/k8s-cluster.certificates names=(apiserver)
-  [[ ! -e $etc/manifests/etcd.yaml ]] || names+=(etcd/server etcd/peer)
-  rm -rf "$new"
-  cp -pR "$etc/pki" "$new"
-  for name in "${names[@]}"; do
-    rm -f "$new/$name".{crt,key}
-    printf '%s' "$CERTIFICATES_CONFIG" | kubeadm init phase certs "${name/\//-}" --config /dev/stdin ||
-      fail "kubeadm cannot make the certificate $name"
-    install -m 600 "$new/$name.key" "$etc/pki/$name.key"
-    install -m 644 "$new/$name.crt" "$etc/pki/$name.new~"
-    sync "$etc/pki/$name".{key,new~}
-    mv "$etc/pki/$name.new~" "$etc/pki/$name.crt"
+# A member at a new address can still call the others, and so have the quorum that this change needs.
+tell_etcd_or_give_up() {
+  local said id path deadline=$((SECONDS + 120))
+  while ((SECONDS < deadline)); do
+    if said=$(etcdctl endpoint status --command-timeout 3s 2>&1) && IFS=', ' read -r _ id _ <<<"$said" &&
+      said=$(etcdctl member update "$id" --peer-urls "https://$NEW:2380" --command-timeout 5s 2>&1); then return; fi
+    sleep 0.5
   done
-  rm -r "$new"
-}
-
-# Only a running etcd can say whether it has other members.
-give_up_unless_alone() {
-  local members path deadline=$((SECONDS + 120))
-  until members=$(etcdctl member list --command-timeout 3s 2>&1) || ((SECONDS > deadline)); do sleep 0.5; done
-  if [[ $members == *', started, '* && $members != *$'\n'* ]]; then
-    etcdctl member update "${members%%,*}" --peer-urls "https://$NEW:2380"
-    return
-  fi
-  printf '%s\n' "$members"
+  printf '%s\n' "$said"
   stop_control_plane
   cp -pR "$copy$etc/." "$etc"
   for path in "$drop_in" "$kubelet_flags"; do
     [[ ! -e $copy$path ]] || cp -p "$copy$path" "$path"
   done
   systemctl daemon-reload
-  rm -f "$STATE"/{new-address,former-addresses}
+  rm -f "$STATE/new-address"
   clear_marker readdressing
-  fail "etcd does not run on this master alone, so the move was undone" \
-    "give the host its old address back; or with several masters, remove this one with remove-node and add it again"
+  fail "etcd has no quorum with this master at $NEW, so the move was undone" \
+    "bring the other masters back at their old addresses; if most of them have moved too, restore a backup"
 }
 
-trap 'rm -rf /run/k8s-cluster.certificates; systemctl start kubelet' EXIT
+trap 'systemctl start kubelet' EXIT
 stop_control_plane
 if [[ -e $STATE/readdressing ]]; then
   copy=$(sed -n 2p "$STATE/readdressing")
@@ -82,10 +64,9 @@ fi
 set_marker readdressing "${OLD[*]} $NEW"$'\n'"$copy"
 warn "the master's files and etcd's data, as they were before the move, are in $copy"
 set_marker new-address
-printf '%s\n' "${OLD[@]}" >>"$STATE/former-addresses"
-sync "$STATE/former-addresses"
 
-make_certificates
+make_certificates apiserver
+[[ ! -e $etc/manifests/etcd.yaml ]] || make_certificates etcd/server etcd/peer
 for file in "$etc"/*.conf "$drop_in" "$kubelet_flags" "$etc"/manifests/{etcd,kube-apiserver}.yaml; do
   rewrite "$file"
 done
@@ -94,21 +75,14 @@ systemctl daemon-reload
 systemctl start kubelet
 
 progress "start the control plane at $NEW"
-[[ ! -e $etc/manifests/etcd.yaml ]] || give_up_unless_alone
+[[ ! -e $etc/manifests/etcd.yaml ]] || tell_etcd_or_give_up
 deadline=$((SECONDS + 240))
 until is_healthy kube-apiserver; do
   ((SECONDS < deadline)) || fail "the API server did not come back"
   sleep 0.5
 done
 
-for map in kube-system/{kubeadm-config,kube-proxy,k8s-cluster} kube-public/cluster-info; do
-  # The controller that signs cluster-info may write it in between.
-  for attempt in 1 2 3; do
-    stored=$(patiently admin -n "${map%/*}" get configmap "${map#*/}" --ignore-not-found -o json)
-    [[ -n $stored ]] || break
-    if with_new_address <<<"$stored" | admin replace -f -; then break; fi
-    ((attempt < 3)) || fail "cannot update the ConfigMap $map"
-  done
+for map in kubeadm-config k8s-cluster; do
+  stored=$(patiently admin -n kube-system get configmap "$map" --ignore-not-found -o json)
+  [[ -z $stored ]] || with_new_address <<<"$stored" | admin_change replace -f - || fail "cannot update the ConfigMap $map"
 done
-# Each node's pod goes, and its successor reads the new address, once that node's kubelet is back.
-admin_change -n kube-system delete pods --selector k8s-app=kube-proxy --wait=false

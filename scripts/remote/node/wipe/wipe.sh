@@ -228,12 +228,6 @@ remove_address_leases() {
   done
 }
 
-stop_vip() {
-  grep -qs '^# Managed by k8s-cluster' /etc/keepalived/keepalived.conf || return 0
-  systemctl -q disable --now keepalived
-  rm /etc/keepalived/keepalived.conf
-}
-
 # The files that kubeadm and the kubelet did not make, in the folders that a wipe empties. Each ends with a zero byte.
 users_files() {
   local path
