@@ -60,7 +60,7 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
 
         let surplus = args
             .keep
-            .map(|keep| backup_files::surplus(&path, &archive.label(), keep));
+            .map(|keep| backup_files::surplus(&path, &archive, keep));
         for old in surplus.unwrap_or_default() {
             if dry_run {
                 report::note(
@@ -87,7 +87,8 @@ fn choose_path(args: &Args) -> Result<PathBuf> {
     let Some(path) = values::archive_path(args.output.as_deref())? else {
         return Ok(backup_files::dated_in(Path::new("")));
     };
-    if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+    let has_slash = |given: &PathBuf| given.as_os_str().as_encoded_bytes().ends_with(b"/");
+    if path.is_dir() || args.output.as_ref().is_some_and(has_slash) {
         return Ok(backup_files::dated_in(&path));
     }
     if args.keep.is_some() {

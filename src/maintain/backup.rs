@@ -53,6 +53,7 @@ pub fn take(
             .collect(),
         volumes: sources.volumes.clone(),
     })?;
+    archive.missed = sources.missed.clone();
     if master.is_dry_run() {
         return Ok(archive);
     }

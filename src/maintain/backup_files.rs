@@ -1,6 +1,6 @@
 //! Backups on this machine: their dated names, and deleting the old ones.
 
-use crate::artifacts::backup::{Label, label_of};
+use crate::artifacts::backup::{Archive, Label, label_of};
 use crate::config::{files, pattern};
 use crate::report;
 use std::fs;
@@ -48,13 +48,32 @@ fn dated_ones(folder: &Path, prefix: &str, is_own: impl Fn(&Label) -> bool) -> V
 }
 
 /// The backups beside `new` that `--keep` has no room for. `new` always stays, even if the clock has gone back.
-pub fn surplus(new: &Path, label: &Label, keep: usize) -> Vec<PathBuf> {
+/// So does the last copy of each volume that the cluster still has, and `archive` lacks.
+pub fn surplus(new: &Path, archive: &Archive, keep: usize) -> Vec<PathBuf> {
     let new = std::path::absolute(new).unwrap_or(new.to_owned());
-    let mut older = dated_ones(new.parent().unwrap_or(&new), PREFIX, |old| {
-        old.is_like(label)
-    });
+    let folder = new.parent().unwrap_or(&new);
+    let label = archive.label();
+    let mut older = dated_ones(folder, PREFIX, |old| old.is_like(&label));
     older.retain(|path| *path != new);
-    older.into_iter().skip(keep - 1).collect()
+    let mut surplus = Vec::from_iter(older.into_iter().skip(keep - 1));
+    for name in &archive.missed {
+        let copies = dated_ones(folder, PREFIX, |old| {
+            old.is_like(&label) && old.has_volume(name)
+        });
+        if let Some(last) = surplus
+            .extract_if(.., |path| copies.first() == Some(path))
+            .next()
+        {
+            report::note(
+                None,
+                &format!(
+                    "kept {}, which has the last copy of the volume {name}",
+                    last.display()
+                ),
+            );
+        }
+    }
+    surplus
 }
 
 /// Deletes all but the newest of the backups that upgrades of the cluster with this CA have left.

@@ -6,11 +6,11 @@ use crate::failure::{Failure, Result};
 use crate::fleet::{self, QUICK_WORK};
 use crate::kube::{NodeView, VolumeView};
 use crate::node::volumes;
-use crate::remote::Host;
+use crate::remote::{Host, Results};
 use crate::report;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -20,6 +20,8 @@ pub struct Sources {
     hosts: BTreeMap<String, Arc<Host>>,
     /// The labels of the cluster's other volumes.
     pub left_out: Vec<String>,
+    /// The names of those among them that are folders on a node.
+    pub missed: Vec<String>,
 }
 
 impl Sources {
@@ -29,8 +31,11 @@ impl Sources {
         let (folders, others): (Vec<_>, Vec<_>) =
             all.iter().partition(|volume| volume.is_own_folder);
         let mut sources = Sources::default();
-        sources.leave_out(&folders, "--volumes would add them");
-        sources.leave_out(&others, NO_FOLDERS);
+        sources.leave_out(
+            folders.into_iter().map(VolumeView::label),
+            "--volumes would add them",
+        );
+        sources.leave_out(others.into_iter().map(VolumeView::label), NO_FOLDERS);
         Ok(sources)
     }
 
@@ -38,7 +43,9 @@ impl Sources {
     pub fn find(cluster: &Cluster, skipped: &[String]) -> Result<Sources> {
         let all = VolumeView::all(&cluster.api)?;
         let mut sources = Sources::default();
-        let (mut others, mut homeless, mut unwanted) = (Vec::new(), Vec::new(), Vec::new());
+        let mut others = Vec::new();
+        let mut homeless = Vec::new();
+        let mut placed = Vec::new();
         for view in &all {
             let node = cluster
                 .state
@@ -46,90 +53,108 @@ impl Sources {
                 .iter()
                 .find(|node| view.is_only_on(node));
             match node.and_then(|node| as_volume(view, node)) {
-                _ if !view.is_own_folder => others.push(view),
+                _ if !view.is_own_folder => others.push(view.label()),
                 None => homeless.push(view),
-                Some(volume) if volume.is_among(skipped) => unwanted.push(view),
-                Some(volume) => sources.volumes.push(volume),
+                Some(volume) => placed.push(volume),
             }
         }
-        sources.leave_out(&others, NO_FOLDERS);
-        sources.leave_out(&homeless, "no one node of the cluster is named as theirs");
-        sources.leave_out(&unwanted, "--skip-volume names them");
-        sources.reach(cluster)?;
-        sources.drop_nested();
+        let unwanted = Vec::from_iter(placed.iter().filter(|volume| volume.is_among(skipped)));
+        sources
+            .missed
+            .extend(homeless.iter().map(|view| view.name.clone()));
+        sources
+            .missed
+            .extend(unwanted.iter().map(|volume| volume.name.clone()));
+        sources.leave_out(others, NO_FOLDERS);
+        sources.leave_out(
+            homeless.iter().map(|view| view.label()),
+            "no one node of the cluster is named as theirs",
+        );
+        sources.leave_out(
+            unwanted.iter().map(|volume| volume.label()),
+            "--skip-volume names them",
+        );
+        sources.reach(cluster, &placed, skipped)?;
         Ok(sources)
     }
 
-    fn leave_out(&mut self, volumes: &[&VolumeView], why: &str) {
-        let labels = Vec::from_iter(volumes.iter().map(|volume| volume.label().to_owned()));
+    fn leave_out<'a>(&mut self, labels: impl IntoIterator<Item = &'a str>, why: &str) {
+        let labels = Vec::from_iter(labels.into_iter().map(String::from));
         if !labels.is_empty() {
+            let names = labels.join(", ");
             report::warn(
                 None,
-                &format!(
-                    "the backup leaves out the data of these volumes: {}; {why}",
-                    labels.join(", ")
-                ),
+                &format!("the backup leaves out the data of these volumes: {names}; {why}"),
             );
         }
         self.left_out.extend(labels);
     }
 
-    fn reach(&mut self, cluster: &Cluster) -> Result<()> {
+    fn reach(&mut self, cluster: &Cluster, all: &[Volume], skipped: &[String]) -> Result<()> {
         let on = |node: &NodeView| {
-            Vec::from_iter(
-                self.volumes
-                    .iter()
-                    .filter(|volume| *volume.node == *node.name),
-            )
+            Vec::from_iter(all.iter().filter(|volume| *volume.node == *node.name))
         };
-        let nodes = Vec::from_iter(
-            cluster
-                .state
-                .nodes
-                .iter()
-                .filter(|node| !on(node).is_empty()),
-        );
+        let mut nodes = Vec::from_iter(&cluster.state.nodes);
+        nodes.retain(|node| on(node).iter().any(|volume| !volume.is_among(skipped)));
         let visits = fleet::parallel_map(&nodes, QUICK_WORK, |node| {
             let (host, facts) = node_hosts::reach(cluster, node);
             let found = facts.and_then(|_| host.run(volumes::inspect(&on(node), |_| 0)));
             host.rest();
             (host, found)
         });
-        let mut kept = Vec::new();
         for (node, (host, found)) in nodes.iter().zip(visits) {
             let name = &node.name;
             let found = found.map_err(|failure| {
                 unreadable(&format!("the volumes on {name}"), &failure.message, name)
             })?;
-            for volume in on(node) {
-                let Volume { path, claim, .. } = volume;
-                let what = format!("the volume {} on {name}", volume.label());
-                if let Some(trouble) = found.get(&format!("trouble:{path}")) {
-                    return Err(unreadable(&what, trouble, volume.label()));
-                }
-                if !found.has(&format!("missing:{path}")) {
-                    kept.push(volume.clone());
-                } else if claim.is_some() {
-                    return Err(unreadable(
-                        &what,
-                        &format!("{path} does not exist"),
-                        volume.label(),
-                    ));
-                }
-            }
+            self.take(&on(node), &found, skipped)?;
             self.hosts.insert(name.clone(), host);
         }
-        self.volumes = kept;
         Ok(())
     }
 
-    /// A folder that lies in another volume's is copied with that.
-    fn drop_nested(&mut self) {
-        self.volumes
-            .sort_by(|a, b| (&a.node, Path::new(&a.path)).cmp(&(&b.node, Path::new(&b.path))));
-        self.volumes.dedup_by(|inner, outer| {
-            inner.node == outer.node && Path::new(&inner.path).starts_with(&outer.path)
-        });
+    /// Takes the volumes of one node, whose host has `found` how they are.
+    fn take(&mut self, all: &[&Volume], found: &Results, skipped: &[String]) -> Result<()> {
+        let about = |what: &str, volume: &Volume| found.get(&format!("{what}:{}", volume.path));
+        let folder = |volume: &Volume| PathBuf::from(about("real", volume).unwrap_or(&volume.path));
+        let mut kept: Vec<Volume> = Vec::new();
+        for &volume in all.iter().filter(|volume| !volume.is_among(skipped)) {
+            let label = volume.label();
+            let fail = |why: &str| {
+                Err(unreadable(
+                    &format!("the volume {label} on {}", volume.node),
+                    why,
+                    label,
+                ))
+            };
+            if about("device", volume).is_some() {
+                self.leave_out([label], NO_FOLDERS);
+                continue;
+            }
+            if let Some(trouble) = about("trouble", volume) {
+                return fail(trouble);
+            }
+            if about("missing", volume).is_some() {
+                if volume.claim.is_some() {
+                    return fail(&format!("{} does not exist", volume.path));
+                }
+                continue;
+            }
+            // A restore would move the inner one's folder from under its pods, or replace data that was to be spared.
+            let own = folder(volume);
+            let is_inside = |other: &&&Volume| {
+                folder(other).starts_with(&own) && (folder(other) != own || other.is_among(skipped))
+            };
+            if let Some(inner) = all.iter().find(is_inside) {
+                return fail(&format!("the volume {} lies in its folder", inner.label()));
+            }
+            match kept.iter_mut().find(|first| folder(first) == own) {
+                Some(first) => first.twins.push(volume.clone()),
+                None => kept.push(volume.clone()),
+            }
+        }
+        self.volumes.extend(kept);
+        Ok(())
     }
 
     /// Returns whether the volume changed meanwhile. The outer error is that of `to`.
@@ -158,6 +183,7 @@ fn as_volume(view: &VolumeView, node: &NodeView) -> Option<Volume> {
         node: node.name.parse().ok()?,
         address: node.address,
         path: view.path.clone()?,
+        twins: Vec::new(),
     })
 }
 

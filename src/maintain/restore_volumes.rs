@@ -9,12 +9,12 @@ use crate::fleet::{Listed, OnHost, QUICK_WORK, Run};
 use crate::kube::{Api, ClusterId, KUBELET_PORT};
 use crate::node::facts::probe;
 use crate::node::{Facts, Machine, volumes};
-use crate::remote::Host;
+use crate::remote::{Host, Results};
 use crate::report;
 use crate::survey::Survey;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// A host that gets the volumes of one node.
 struct Target<'a> {
@@ -23,6 +23,31 @@ struct Target<'a> {
     /// A master of the restore is a node by the time that it matters.
     is_node: bool,
     volumes: Vec<&'a Volume>,
+    /// The folders that hold the backup's data until it is in place.
+    staged: Mutex<Vec<String>>,
+}
+
+impl<'a> Target<'a> {
+    fn new(host: Arc<Host>, facts: Facts, volumes: Vec<&'a Volume>) -> Target<'a> {
+        Target {
+            host,
+            is_node: facts.is_node(),
+            facts,
+            volumes,
+            staged: Mutex::default(),
+        }
+    }
+}
+
+impl Drop for Target<'_> {
+    fn drop(&mut self) {
+        for folder in self.staged.lock().unwrap().iter() {
+            let warning = format!(
+                "the backup's data may be left in {folder}; the same restore clears that, or you can delete it"
+            );
+            report::warn(Some(&self.host.label), &warning);
+        }
+    }
 }
 
 impl OnHost for Target<'_> {
@@ -54,12 +79,9 @@ impl<'a> Volumes<'a> {
         let mut targets = Vec::new();
         for master in &survey.nodes {
             let facts = master.machine.facts.clone();
-            targets.push(Target {
-                host: master.host.clone(),
-                facts,
-                is_node: true,
-                volumes: take(&master.machine.name),
-            });
+            let mut target = Target::new(master.host.clone(), facts, take(&master.machine.name));
+            target.is_node = true;
+            targets.push(target);
         }
         targets.retain(|target| !target.volumes.is_empty());
         for host in run.hosts(named) {
@@ -81,24 +103,14 @@ impl<'a> Volumes<'a> {
                     fix,
                 ));
             }
-            targets.push(Target {
-                host,
-                is_node: facts.is_node(),
-                facts,
-                volumes,
-            });
+            targets.push(Target::new(host, facts, volumes));
         }
         while let Some(first) = left.first().copied() {
             let (host, facts) = find_on_record(run, survey, first, &id)?;
             let volumes = left
                 .extract_if(.., |volume| volume.node == first.node)
                 .collect();
-            targets.push(Target {
-                host,
-                is_node: facts.is_node(),
-                facts,
-                volumes,
-            });
+            targets.push(Target::new(host, facts, volumes));
         }
 
         for Target { host, volumes, .. } in &targets {
@@ -164,16 +176,18 @@ impl<'a> Volumes<'a> {
             .archive
             .read_volumes(self.path, self.keys, &mut |volume, from| {
                 let mut targets = self.targets.iter();
-                let Target { host, .. } = targets
+                let Target { host, staged, .. } = targets
                     .find(|target| target.volumes[0].node == volume.node)
                     .expect("each has its host");
-                let staged = host.feed(
+                let fed = host.feed(
                     volumes::stage(volume),
                     from,
                     self.archive.data[&volume.name].bytes,
                 );
                 report::host_idle(&host.label);
-                staged.map(drop).map_err(|failure| {
+                let note =
+                    |found: Results| staged.lock().unwrap().push(found.text("folder").into());
+                fed.map(note).map_err(|failure| {
                     let _ = run.on_host(host, || Err(failure));
                     io::Error::other("a host has failed")
                 })
@@ -191,6 +205,7 @@ impl<'a> Volumes<'a> {
     pub fn replace(&self, lead: &Host) -> Result<()> {
         self.run.each(&self.targets, QUICK_WORK, |target| {
             target.host.run(volumes::replace(&target.volumes))?;
+            target.staged.lock().unwrap().clear();
             // A host at another address could not join while the Node of the machine that it replaces is there.
             let Volume { node, address, .. } = target.volumes[0];
             if let Some(old) =

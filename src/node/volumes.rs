@@ -5,13 +5,16 @@ use crate::remote::{Step, script};
 
 /// Copying a large volume over a thin link takes hours. A link that stalls is noticed within a minute.
 const COPY_SECONDS: u64 = 24 * 3600;
+const PLACES: &str = script!("maintain/volumes/places");
 
-/// Returns `missing:PATH` and `trouble:PATH`. `bytes` gives the room that a volume is about to need.
+/// Returns `missing:PATH`, `trouble:PATH`, `real:PATH` and `device:PATH`.
+/// `bytes` gives the room that a volume is about to need.
 pub fn inspect(volumes: &[&Volume], bytes: impl Fn(&Volume) -> u64) -> Step {
     Step::reads(
         "look at its volumes",
         script!("maintain/volumes/inspect-volumes"),
     )
+    .using(PLACES)
     .list("PATHS", volumes.iter().map(|volume| &volume.path))
     .list("SIZES", volumes.iter().map(|volume| bytes(volume)))
     .within(600)
@@ -23,16 +26,18 @@ pub fn read(volume: &Volume) -> Step {
         format!("copy the volume {}", volume.label()),
         script!("maintain/volumes/read-volume"),
     )
+    .using(PLACES)
     .text("VOLUME", &volume.path)
     .within(COPY_SECONDS)
 }
 
-/// Streams to the host.
+/// Streams to the host, and returns the `folder`.
 pub fn stage(volume: &Volume) -> Step {
     Step::changes(
         format!("bring the volume {}", volume.label()),
         script!("maintain/volumes/stage-volume"),
     )
+    .using(PLACES)
     .text("VOLUME", &volume.path)
     .within(COPY_SECONDS)
 }
@@ -42,7 +47,14 @@ pub fn replace(volumes: &[&Volume]) -> Step {
         "put its volumes back",
         script!("maintain/volumes/replace-volumes"),
     )
-    .list("NAMES", volumes.iter().map(|volume| &volume.name))
+    .using(PLACES)
+    .list(
+        "NAMES",
+        volumes
+            .iter()
+            .flat_map(|volume| volume.with_twins())
+            .map(|volume| &volume.name),
+    )
     .list("PATHS", volumes.iter().map(|volume| &volume.path))
     .within(COPY_SECONDS)
 }

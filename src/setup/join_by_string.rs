@@ -55,8 +55,13 @@ pub fn follow(spec: &ClusterSpec, cluster: &JoinString, worker: &SurveyedHost) -
         steps.extend(peers::keep(spec, machine, &masters(cluster)));
     }
     let follow = endpoint::follow(machine, &server);
-    if (steps.is_empty() && follow.is_none()) || machine.is_managed_elsewhere() {
+    if machine.is_managed_elsewhere() {
         return Ok(());
+    }
+    if steps.is_empty() && follow.is_none() {
+        return host
+            .run(endpoint::note_followed(machine, &server))
+            .map(drop);
     }
     // A script may repeat `join` with the string that the host first got.
     let published = discover(host, cluster, &Endpoint(cluster.endpoint.clone()));

@@ -169,6 +169,15 @@ pub fn join(
     master: &SurveyedHost,
 ) -> Result<()> {
     let SurveyedHost { host, machine, .. } = master;
+    // It would take turns at holding that address, with no certificate for it.
+    if let Some(vip) = survey.spec.former_vips.first()
+        && !host.is_dry_run()
+    {
+        return Err(Failure::failed(format!(
+            "no master can join while a node may still use the former VIP {vip}"
+        ))
+        .hint("finish that change first, as the warning above says"));
+    }
     let patches = inherited_edits(cluster, survey, master)?;
     // A master that was wiped, or whose join was cut short, may still count as a member of etcd.
     if machine.node.is_some() || (machine.facts.state == State::Partial && survey.state.is_some()) {

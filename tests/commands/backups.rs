@@ -229,7 +229,7 @@ fn a_restore_stays_unfinished_until_its_volumes_are_back() {
     let world = with_volume();
     world.run(BACKUP).ok();
     world.fail("w1: put its volumes back");
-    world.run(RESTORE).exits(1);
+    world.run(RESTORE).exits(1).says("may be left in");
     world
         .run("up --master m1 w1")
         .exits(3)
@@ -343,4 +343,73 @@ fn a_post_quantum_key_works_alone() {
         .run(&format!("{backup} --encrypt-to {classic}"))
         .exits(2)
         .says("cannot be mixed");
+}
+
+#[test]
+fn a_volume_inside_another_is_refused_and_twins_are_copied_once() {
+    let world = with_volume();
+    add_volume(&world, "all", "w1", json!({"local": {"path": "/data"}}));
+    world.host("w1", |host| {
+        host.volumes.insert("/data".into(), b"all".into())
+    });
+    for more in ["", "--skip-volume shop/db"] {
+        world
+            .run(&format!("{BACKUP} {more}"))
+            .exits(1)
+            .says("shop/db lies in its folder")
+            .says("--skip-volume shop/all");
+    }
+    let copied = |more: &str| {
+        world.run(&format!("{BACKUP} {more}")).ok();
+        world.log().count("w1: copy the volume *")
+    };
+    assert_eq!(copied("--skip-volume shop/all"), 1);
+    world.reply_once(
+        "w1: look at its volumes",
+        Reply::value("real:/data/db", "/ssd/db"),
+    );
+    assert_eq!(copied(""), 2);
+    world.reply_once(
+        "w1: look at its volumes",
+        Reply::value("real:/data", "/data/db"),
+    );
+    assert_eq!(copied(""), 1);
+    world.run(&format!("{RESTORE} --no-wait")).ok();
+    assert_eq!(
+        world.log().step("w1: put its volumes back").list("NAMES"),
+        ["pv-all", "pv-db"]
+    );
+}
+
+#[test]
+fn the_last_copy_of_a_volume_that_is_left_out_is_neither_pruned_nor_overwritten() {
+    let world = with_volume();
+    add_volume(&world, "log", "w2", json!({"local": {"path": "/data/log"}}));
+    world.host("w2", |host| {
+        host.volumes.insert("/data/log".into(), b"log".into())
+    });
+    let command = "backup --master m1 --volumes --output=~/all/ --keep 1";
+    let whole = world.run(command).ok().stdout;
+    for _ in 0..2 {
+        world
+            .run(&format!("{command} --skip-volume w1"))
+            .ok()
+            .says("the last copy of the volume pv-db");
+    }
+    let left = std::fs::read_dir(std::path::Path::new(&whole).parent().unwrap()).unwrap();
+    assert!(left.count() == 2 && std::fs::exists(&whole).unwrap());
+    world.run(command).ok();
+    assert!(!std::fs::exists(whole).unwrap());
+
+    world.run(BACKUP).ok();
+    world
+        .run(&format!("{BACKUP} --skip-volume w1"))
+        .ok()
+        .says("saved as");
+}
+
+#[test]
+fn a_private_key_in_place_of_its_file_is_not_shown() {
+    let run = World::fresh().run(&format!("{RESTORE} --decrypt-with AGE-SECRET-KEY-1XYZ"));
+    run.exits(2).says("takes a file").never_says("1XYZ");
 }

@@ -156,7 +156,7 @@ fn kube_proxy_and_the_first_master_wait_for_a_worker_that_is_off() {
         world
             .run(&format!("{command} --master m2 m1 --yes"))
             .exits(3)
-            .says("kube-proxy still needs m1");
+            .says("some node still needs m1");
     }
 
     world.host("w2", |host| host.is_down = false);
@@ -339,4 +339,85 @@ fn status_names_a_balancer_that_is_down_and_up_repairs_it() {
         .run("up --master m1 w1")
         .ok()
         .says("repaired: its balancer");
+}
+
+#[test]
+fn the_first_master_stays_and_no_other_joins_while_a_node_has_not_followed_to_a_vip() {
+    let world = World::built();
+    world.host("w2", |host| host.is_down = true);
+    world.run("up --master m1 --vip 192.0.2.250").ok();
+    // The Nodes' times are in whole seconds.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    world.run(GROW).ok();
+    world
+        .run("remove-node --master m2 m1 --yes")
+        .exits(3)
+        .says("some node still needs m1");
+
+    world.run("remove-node --master m1 m3 --yes").ok();
+    world
+        .run(&format!("{GROW} --vip 192.0.2.251"))
+        .exits(1)
+        .says("the former VIP 192.0.2.250");
+    world.log().assert_none("m3: run kubeadm join");
+}
+
+#[test]
+fn a_change_that_is_undone_ends_once_the_worker_without_ssh_has_said_so() {
+    let world = World::built();
+    let up_without_w2 = |flags: &str| {
+        world.host("w2", |host| {
+            host.ssh_errors = vec!["Permission denied (publickey).".to_owned(); 4].into()
+        });
+        let run = world.run(&format!("up --master m1 {flags}")).ok();
+        world.host("w2", |host| host.ssh_errors.clear());
+        run
+    };
+    up_without_w2("--vip 192.0.2.250");
+    up_without_w2("--vip none").says("w2 still uses");
+    let string = world.run("token --master m1").ok().stdout;
+    world
+        .run(&format!("K8S_CLUSTER_TOKEN={string} join w2"))
+        .ok();
+    up_without_w2("").never_says("w2 still uses");
+    assert!(!has(&world, "m1", KEEPALIVED));
+}
+
+#[test]
+fn another_tools_node_that_was_off_during_a_growth_waits_for_its_adoption() {
+    let world = World::built();
+    world.host("w2", |host| host.clear_marker("node-name"));
+    world.host("w2", |host| host.is_down = true);
+    world.run(GROW).ok();
+    world.host("w2", |host| host.is_down = false);
+    world.run(GROW).ok().says("k8s-cluster adopt");
+    assert!(proxy_uses(&world, "192.0.2.11:6443"));
+}
+
+#[test]
+fn a_cluster_without_kube_proxy_keeps_its_former_vip_for_one_run() {
+    let world = World::fresh();
+    world.write("k.yaml", "apiVersion: kubeadm.k8s.io/v1beta4\nkind: InitConfiguration\nskipPhases: [addon/kube-proxy]");
+    world
+        .run("up --master m1 --vip 192.0.2.250 --kubeadm-config k.yaml --cni none --no-wait")
+        .ok();
+    world
+        .run("up --master m1 --vip none --no-wait")
+        .ok()
+        .says("before the next `up`");
+    assert!(has(&world, "m1", KEEPALIVED));
+    world.run("up --master m1 --no-wait").ok();
+    assert!(!has(&world, "m1", KEEPALIVED));
+}
+
+#[test]
+fn a_worker_whose_balancer_serves_another_cluster_is_not_taken_over() {
+    let world = World::fresh();
+    world.run("up --master m1,m2 w1").ok();
+    world.host("w1", |host| host.join_other_cluster());
+    world
+        .run("setup-workers --master m1 w1 --force --yes")
+        .exits(3)
+        .says("serves another cluster");
+    world.log().assert_no_change();
 }

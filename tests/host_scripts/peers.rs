@@ -118,3 +118,21 @@ fn the_balancer_gets_each_master_and_is_never_left_without_one() {
     reloads.retain(|call| call == "systemctl reload k8s-cluster-balancer");
     assert_eq!(reloads.len(), 1);
 }
+
+#[test]
+fn a_balancer_keeps_the_master_that_answers_while_its_node_has_an_old_address() {
+    let host = host_with("");
+    host.write(
+        "/etc/k8s-cluster/balancer.cfg",
+        "  server 192.0.2.50 192.0.2.50:6443\n",
+    );
+    let script = std::fs::read_to_string(format!(
+        "{}/scripts/remote/node/install/follow-nodes.sh",
+        crate::support::ROOT
+    ))
+    .unwrap();
+    let functions = script.split("while true").next().unwrap();
+    let kept = |listed: &str| host.sh(&format!("FIREWALL=''\n{functions}\nunless_among {listed}"));
+    assert_eq!(kept(",192.0.2.5"), ",192.0.2.50");
+    assert_eq!(kept(",192.0.2.5,192.0.2.50"), "");
+}

@@ -5,7 +5,7 @@ use super::sandbox::Sandbox;
 const LIST: &str = "find . -printf '%p %y %m %n %l\\n' | sort";
 
 fn run(host: &Sandbox, inputs: &str, script: &str) -> String {
-    host.run(inputs, &[script], "").join("\n")
+    host.run(inputs, &["places", script], "").join("\n")
 }
 
 /// /data/db as it is at the time of the backup, which is left in /db.tar.
@@ -47,7 +47,7 @@ fn modes_and_links_come_back_and_the_later_files_are_kept() {
     let host = backed_up();
     let before = host.sh(&format!("cd /data/db; {LIST}"));
     host.sh("cd /data/db; echo new >in/file; echo more >.later; chmod 700 .");
-    assert_eq!(stage(&host, "/db.tar"), "end 0");
+    assert!(stage(&host, "/db.tar").ends_with("end 0"));
     assert_eq!(host.read("/data/db/in/file"), "new\n");
     assert!(replace(&host).ends_with("end 0"));
     assert_eq!(host.sh(&format!("cd /data/db; {LIST}")), before);
@@ -65,15 +65,27 @@ fn a_volume_that_is_a_disk_of_its_own_stays_mounted() {
     stage(&host, "/db.tar");
     assert!(replace(&host).ends_with("end 0"));
     assert_eq!(
-        host.sh("mountpoint -q /data/db; cat /data/db/in/file /data/db.before-restore-*/later"),
-        "old\nnew"
+        host.sh("mountpoint -q /data/db; cat /data/db/in/file /data/db/.before-restore-*/later; ls /data"),
+        "old\nnew\ndb"
     );
+
+    // What was set aside is neither backed up nor set aside again.
+    run(
+        &host,
+        "VOLUME=/data/db; send_data() { cat >/db.tar; }",
+        "read-volume",
+    );
+    assert!(!host.sh("tar -tf /db.tar").contains("later"));
+    stage(&host, "/db.tar");
+    assert!(replace(&host).ends_with("end 0"));
+    assert_eq!(host.sh("cat /data/db/.before-restore-*/later"), "new");
 }
 
 #[test]
 fn a_replacement_that_was_cut_short_loses_no_file() {
     let host = backed_up();
     host.sh("cd /data; echo new >db/in/file; echo more >db/later; mkdir db.k8s-cluster-aside; mv db/in db.k8s-cluster-aside");
+    assert!(inspect(&host, "/data/db", 0).contains("a restore was cut short"));
     stage(&host, "/db.tar");
     assert!(replace(&host).ends_with("end 0"));
     assert_eq!(
@@ -145,6 +157,7 @@ fn a_folder_of_the_host_itself_a_mount_below_and_a_small_disk_are_named() {
         );
     }
     assert_eq!(inspect(&host, "/data/db", 1000), "end 0");
+    assert!(inspect(&host, "/link/x", 0).contains("/var/lib/x"));
     assert!(inspect(&host, "/small/new/db", 2 << 20).contains("has 1 MB free, and needs 2 MB"));
     let said = inspect(&host, "/small", 2 << 20);
     assert!(said.contains("has 1 MB free"), "{said}");

@@ -23,6 +23,8 @@ pub struct Archive {
     pub manifest: Manifest,
     /// By each volume's name.
     pub data: BTreeMap<String, VolumeData>,
+    /// For a new backup, the names of the volumes on nodes that it was asked for, and had to leave out.
+    pub missed: Vec<String>,
     pub(super) folder: TempDir,
 }
 
@@ -37,6 +39,7 @@ impl Archive {
         Ok(Archive {
             manifest,
             data: BTreeMap::new(),
+            missed: Vec::new(),
             folder: folder.map_err(Archive::no_room)?,
         })
     }

@@ -40,7 +40,7 @@ impl PublicKeys {
                 continue;
             }
             let text = files::read_text(&path).map_err(bad)?;
-            if text.contains("PRIVATE KEY") || text.contains("AGE-SECRET-KEY") {
+            if is_private_key(&text) {
                 return Err(bad(format!("{} holds a private key", path.display())));
             }
             let before = keys.len();
@@ -89,6 +89,10 @@ impl PublicKeys {
     }
 }
 
+fn is_private_key(text: &str) -> bool {
+    text.contains("PRIVATE KEY") || text.contains("AGE-SECRET-KEY")
+}
+
 fn public_key(text: &str) -> Option<PublicKey> {
     let (key, is_post_quantum): (Box<dyn age::Recipient>, bool) =
         if let Ok(key) = text.parse::<pq::Recipient>() {
@@ -113,6 +117,12 @@ impl PrivateKeys {
     /// Asks for the passphrase of an ssh key that has one.
     pub fn read(path: &Path) -> Result<PrivateKeys> {
         let shown = path.display();
+        if is_private_key(&path.to_string_lossy()) {
+            return Err(
+                Failure::usage("--decrypt-with takes a file, and not the key itself")
+                    .hint("save the key in a file, and take it out of your shell's history"),
+            );
+        }
         let unusable = || {
             Failure::usage(format!(
                 "--decrypt-with: {shown} is not a private key that can be used"

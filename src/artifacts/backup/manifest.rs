@@ -1,5 +1,6 @@
 //! What a backup says of itself.
 
+use crate::artifacts::sha256_of;
 use crate::config::NodeName;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -33,15 +34,33 @@ pub struct Volume {
     pub node: NodeName,
     pub address: Option<Ipv4Addr>,
     pub path: String,
+    /// The other volumes that are this same folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub twins: Vec<Volume>,
+}
+
+impl Manifest {
+    pub(super) fn volume_ids(&self) -> Vec<String> {
+        let all = self.volumes.iter().flat_map(Volume::with_twins);
+        all.map(|volume| volume_id(&volume.name)).collect()
+    }
+}
+
+fn volume_id(name: &str) -> String {
+    sha256_of(name)[..16].to_owned()
 }
 
 impl Volume {
+    pub fn with_twins(&self) -> impl Iterator<Item = &Volume> {
+        std::iter::once(self).chain(&self.twins)
+    }
+
     /// Whether one of these names is its own, its claim's or its node's.
     pub fn is_among(&self, names: &[String]) -> bool {
         let is_it = |name: &String| {
             *name == self.name || **name == *self.node || Some(name) == self.claim.as_ref()
         };
-        names.iter().any(is_it)
+        names.iter().any(is_it) || self.twins.iter().any(|twin| twin.is_among(names))
     }
 
     /// Its claim, which users know better than its name.
@@ -69,12 +88,8 @@ pub struct Envelope {
     pub format: u64,
     #[serde(flatten)]
     pub manifest: Manifest,
-    #[serde(
-        default,
-        rename = "has-volumes",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
-    pub has_volumes: bool,
+    #[serde(default, rename = "volume-ids", skip_serializing_if = "Vec::is_empty")]
+    pub volume_ids: Vec<String>,
     pub sha256: BTreeMap<String, String>,
 }
 
@@ -85,13 +100,19 @@ pub struct Label {
     pub format: u64,
     pub created: String,
     pub authority: String,
+    /// The start of the SHA-256 of each volume's name.
     #[serde(default)]
-    pub has_volumes: bool,
+    pub volume_ids: Vec<String>,
 }
 
 impl Label {
     /// Whether the one can take the other's place. A cluster that was rebuilt is another one.
     pub fn is_like(&self, other: &Label) -> bool {
-        self.authority == other.authority && self.has_volumes == other.has_volumes
+        self.authority == other.authority
+            && self.volume_ids.is_empty() == other.volume_ids.is_empty()
+    }
+
+    pub fn has_volume(&self, name: &str) -> bool {
+        self.volume_ids.contains(&volume_id(name))
     }
 }

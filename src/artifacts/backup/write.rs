@@ -25,13 +25,15 @@ impl Archive {
             format: FORMATS[1],
             created: self.manifest.created.clone(),
             authority: self.manifest.authority.clone(),
-            has_volumes: !self.manifest.volumes.is_empty(),
+            volume_ids: self.manifest.volume_ids(),
         }
     }
 
     /// Writes the backup. `path` appears, or is replaced, only once the new archive has been read back.
     pub fn save(&mut self, path: &Path, keys: &PublicKeys, read_volume: ReadVolume) -> Result<()> {
-        let is_earlier_backup = label_of(path).is_some_and(|old| old.is_like(&self.label()));
+        let is_earlier_backup = label_of(path).is_some_and(|old| {
+            old.is_like(&self.label()) && !self.missed.iter().any(|name| old.has_volume(name))
+        });
         output::write(path, is_earlier_backup, |mut file, temporary| {
             let mut own_key = PrivateKeys::default();
             if keys.is_empty() {
@@ -71,7 +73,7 @@ impl Archive {
         let envelope = Envelope {
             format: FORMATS[usize::from(has_volumes)],
             manifest: self.manifest.clone(),
-            has_volumes,
+            volume_ids: self.manifest.volume_ids(),
             sha256,
         };
         let compression = if has_volumes {
@@ -128,6 +130,7 @@ mod tests {
             node: "w1".parse().unwrap(),
             address: None,
             path: "/v".into(),
+            twins: Vec::new(),
         });
         let mut archive = Archive::new(Manifest {
             created: "today".into(),

@@ -201,20 +201,26 @@ fn without_an_answer(run: &Run, leavers: &[Leaver], mut peers: Vec<Ipv4Addr>) ->
     ))
 }
 
-/// While a change of the endpoint is unfinished, kube-proxy may still use the first master's own address.
+/// While a change of the endpoint is unfinished, a node or kube-proxy may still use the first master's own address.
 fn require_finished_endpoint(cluster: &Cluster, leavers: &[Leaver]) -> Result<()> {
-    let (Some(_), Some(server)) = (
-        cluster.state.endpoint_change(),
-        endpoint::of_kube_proxy(&cluster.state),
-    ) else {
+    let Some(change) = cluster.state.endpoint_change() else {
         return Ok(());
     };
+    let is_earlier = |node: &NodeView| node.master && node.machine.since <= change.since;
+    let one_stays = staying_masters(cluster, leavers)
+        .into_iter()
+        .any(is_earlier);
+    let server = endpoint::of_kube_proxy(&cluster.state);
+    let is_in_use = |node: &&NodeView| {
+        let mut both = server.iter().zip(node.address);
+        both.any(|(server, own)| server.is_at(own)) || (is_earlier(node) && !one_stays)
+    };
     let mut leaving = leavers.iter().filter_map(|leaver| leaver.node.as_ref());
-    let Some(node) = leaving.find(|node| node.address.is_some_and(|own| server.is_at(own))) else {
+    let Some(node) = leaving.find(is_in_use) else {
         return Ok(());
     };
     let message = format!(
-        "kube-proxy still needs {}, because some node has no balancer yet; nothing was changed",
+        "some node still needs {}, because it has not followed to the new endpoint; nothing was changed",
         node.name
     );
     Err(Failure::refused(message)

@@ -5,7 +5,7 @@
 use super::{balancer, firewall, vip};
 use crate::kube::{Api, NodeView, text};
 use crate::node::paths::{self, HEADER};
-use crate::node::{Facts, Machine, Marker, SurveyedHost};
+use crate::node::{Facts, Machine, Marker, SurveyedHost, machine::Membership};
 use crate::remote::{Service, Step, script};
 use crate::spec::ClusterSpec;
 use std::net::Ipv4Addr;
@@ -180,6 +180,7 @@ WantedBy=multi-user.target",
                 "API_SERVERS",
                 all_masters.iter().map(|master| master.address),
             )
+            .flag("IS_FOREIGN", machine.membership == Membership::Foreign)
             .flag("SELINUX", facts.is_selinux_enforcing)
             .files(files),
     )

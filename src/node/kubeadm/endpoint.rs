@@ -2,6 +2,7 @@
 
 use super::certificates;
 use crate::config::Endpoint;
+use crate::kube::Api;
 use crate::kube::endpoint::server_in;
 use crate::node::{Facts, Machine, Marker, paths};
 use crate::remote::{Results, Service, Step, script};
@@ -61,4 +62,18 @@ pub fn follow(machine: &Machine, server: &Endpoint) -> Option<Step> {
     .text("NODE_NAME", &machine.name)
     .text("ANNOTATION", FOLLOWED);
     Some(step.involving_services())
+}
+
+/// For a node that has nothing to follow, as when a change was undone. `up` may still be waiting for its word.
+pub fn note_followed(machine: &Machine, server: &Endpoint) -> Step {
+    let annotation = format!("{FOLLOWED}={server}");
+    let arguments = [
+        "annotate",
+        "node",
+        &machine.name,
+        "--overwrite",
+        &annotation,
+    ];
+    let step = Api::change_step("note which endpoint it uses", &arguments, "");
+    step.text("IDENTITY", "kubelet").housekeeping()
 }

@@ -5,6 +5,7 @@ use super::host;
 use super::scope::Scope;
 use crate::config::{BALANCER_PORT, Check};
 use crate::node::install::{balancer, vip};
+use crate::node::machine::Membership;
 use crate::node::paths::{self, HEADER};
 use crate::remote::Service;
 
@@ -49,6 +50,14 @@ pub fn is_as_asked(scope: &Scope, findings: &mut Findings) {
 
 fn balancers_port(findings: &mut Findings) {
     let facts = &findings.machine.facts;
+    // It would be cut off from its cluster before anything shows that it can join this one.
+    if findings.machine.membership == Membership::Foreign && balancer::is_on(facts) {
+        findings.refuse(
+            Check::Ports,
+            "its balancer serves another cluster",
+            "take it out of that cluster first, with `remove-node` or `reset`",
+        );
+    }
     let mut listeners = facts.listeners.iter();
     if let Some(other) = listeners.find(|other| other.port == u64::from(BALANCER_PORT))
         && !balancer::is_on(facts)

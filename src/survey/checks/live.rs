@@ -70,7 +70,8 @@ pub fn new_vip_in_use(spec: &ClusterSpec, nodes: &[SurveyedHost]) -> Result<Opti
         return Ok(None);
     }
     let message = format!("the VIP {vip} is in use already");
-    let fix = "choose a free address; or, if it leads to the masters, name it with --endpoint";
+    let fix = "choose a free address; or, if it leads to the masters, name it with --endpoint; \
+               or, if an interrupted run has given it to a master, name all the masters";
     Ok(Some(Finding::refusal(
         &lead.host.label,
         Check::Endpoint,

@@ -1,16 +1,16 @@
 # shellcheck shell=bash
 # Puts the staged files in each volume's place, and keeps what was there beside it.
 # Only the contents move, since the folder itself may be a disk, and the kubelet has it mounted for its pods.
-declare -ga NAMES PATHS
+declare -ga NAMES PATHS no_data
 
 uses_a_volume() {
-  local spec index path
+  local spec name path
   spec=$(ctr -n k8s.io containers info --spec "$1" 2>/dev/null) || return 1
-  for index in "${!PATHS[@]}"; do
-    for path in "${PATHS[index]%/}" "$(realpath -m "${PATHS[index]}")"; do
-      [[ $spec != *'"source": "'"$path"[/\"]* ]] || return 0
-    done
-    [[ $spec != *@(local-volume|volume-subpaths)/"${NAMES[index]}"[/\"]* ]] || return 0
+  for path in "${PATHS[@]%/}"; do
+    [[ $spec != *'"source": "'@("$path"|"$(realpath -m "$path")")[/\"]* ]] || return 0
+  done
+  for name in "${NAMES[@]}"; do
+    [[ $spec != *@(local-volume|volume-subpaths)/"$name"[/\"]* ]] || return 0
   done
   return 1
 }
@@ -38,27 +38,35 @@ stop_containers() {
 }
 
 # move_contents FROM TO
-move_contents() { find "$1/" -mindepth 1 -maxdepth 1 ! -name lost+found -exec mv --backup=numbered -t "$2" {} +; }
+move_contents() {
+  local name
+  local -a others=()
+  for name in "${no_data[@]}"; do others+=(! -name "$name"); done
+  find "$1/" -mindepth 1 -maxdepth 1 "${others[@]}" -exec mv --backup=numbered -t "$2" {} +
+}
 
 replace() {
-  local staged=$1.k8s-cluster-restoring aside=$1.k8s-cluster-aside kept
+  local own staged aside kept
+  own=$(beside "$1")
+  staged=$own.k8s-cluster-restoring aside=$own.k8s-cluster-aside
   [[ -d $staged ]] || fail "$staged is gone" "run the same command again"
   mkdir -p "$1"
   # A move that was cut short goes on in the same folder, so the old files stay together.
   install -d -m 700 "$aside"
+  trap '' TERM
   move_contents "$1" "$aside"
-  if ! rmdir "$aside" 2>/dev/null; then
-    printf -v kept '%s.before-restore-%(%Y%m%dT%H%M%S)T' "$1" -1
-    mv -T --backup=numbered "$aside" "$kept"
-    sync -f "$kept"
-    warn "the files that were in $1 are now in $kept; delete that once you do not need them"
-  fi
   move_contents "$staged" "$1"
   # The folder's own owner, mode and ACL.
   tar -c -C "$staged" --format=posix --numeric-owner --xattrs --xattrs-include='*' --no-recursion . |
     tar -xp -C "$1" --numeric-owner --xattrs --xattrs-include='*'
-  sync -f "$1"
   rmdir "$staged"
+  if ! rmdir "$aside" 2>/dev/null; then
+    printf -v kept '%s.before-restore-%(%Y%m%dT%H%M%S)T' "$own" -1
+    mv -T --backup=numbered "$aside" "$kept"
+    warn "the files that were in $1 are now in $kept; delete that once you do not need them"
+  fi
+  trap - TERM
+  sync -f "$1"
 }
 
 # After a failure the kubelet stays stopped, so that no pod runs on half of its files.

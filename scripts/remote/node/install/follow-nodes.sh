@@ -18,6 +18,15 @@ template='{{.metadata.name}}|
   {{- range $key, $text := .metadata.annotations}}{{if eq $key "k8s-cluster/joining-master"}}{{$text}}{{end}}{{end}}
   {{- "\n"}}'
 
+# Prints the balancer's present masters if the Nodes show none of them. One of those has just answered, so its Node
+# still has an earlier address.
+unless_among() {
+  local address present
+  present=$(awk '$1 == "server" { printf ",%s", $2 }' /etc/k8s-cluster/balancer.cfg 2>/dev/null) || return 0
+  for address in ${present//,/ }; do [[ $1, != *,$address,* ]] || return 0; done
+  echo "$present"
+}
+
 apply_list() {
   local name role addresses joining nodes='' masters='' api_servers=''
   while IFS='|' read -r name role addresses joining; do
@@ -27,7 +36,7 @@ apply_list() {
     nodes+=,$addresses
     if [[ $role == master ]]; then nodes+=,$joining masters+=,$addresses,$joining; fi
   done <<<"$1"
-  set_api_servers "$api_servers"
+  set_api_servers "$api_servers$(unless_among "$api_servers")"
   set_peers "$nodes" "$masters"
   touch /run/k8s-cluster-peers/listed
 }
@@ -50,7 +59,8 @@ follow() {
 }
 
 while true; do
-  if [[ -s $kubeconfig ]]; then
+  # A host that is being taken from another cluster has that cluster's credentials until it is wiped.
+  if [[ -s $kubeconfig ]] && ! cksum <"$kubeconfig" | cmp -s - /run/k8s-cluster.foreign-kubeconfig; then
     exec {events}< <(exec "${get_nodes[@]}" --watch --output-watch-events \
       -o go-template="{{.type}} {{with .object}}$template{{end}}")
     watch=$!

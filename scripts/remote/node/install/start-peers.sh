@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Opens the firewall, which stays on, and starts the balancer and the peers service with the nodes that the run knows of.
-declare -g STATE FIREWALL POD_CIDR INTERFACE NODES MASTERS API_PORT SELINUX
+declare -g STATE FIREWALL POD_CIDR INTERFACE NODES MASTERS API_PORT SELINUX IS_FOREIGN
 declare -ga PORTS API_SERVERS
 
 # The trusted zone lets traffic from pods through. Only a policy does that for traffic to them from elsewhere,
@@ -43,6 +43,9 @@ start_balancer() {
 set_marker restart-k8s-cluster-peers
 systemctl stop k8s-cluster-peers 2>/dev/null || true
 write_files
+if [[ -n $IS_FOREIGN && -e /etc/kubernetes/kubelet.conf ]]; then
+  (umask 077 && cksum </etc/kubernetes/kubelet.conf >/run/k8s-cluster.foreign-kubeconfig)
+fi
 # The nodes are let in before any port that was open to everyone closes.
 set_peers "$NODES" "$MASTERS"
 if [[ -n $FIREWALL ]]; then

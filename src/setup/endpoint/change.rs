@@ -1,9 +1,6 @@
-//! Giving a running cluster another endpoint, as when it gets more masters or a VIP, or when its only master moves.
-//!
-//! The new endpoint is first made to work beside the old one. Only then does the record name it, and from there on any
-//! setup command finishes the change. The old one goes once no node uses it.
+//! The steps of a change, in their order.
 
-use super::{masters, node_ready, peers};
+use super::due::{has_moved_with_its_master, has_other_server, is_moving, server};
 use crate::cluster::{Cluster, master};
 use crate::config::Endpoint;
 use crate::failure::{Failure, Result};
@@ -12,95 +9,14 @@ use crate::kube::{self, Api, EndpointChange, Record};
 use crate::node::facts::probe;
 use crate::node::install::{self, balancer, firewall, programs, vip};
 use crate::node::kubeadm::{certificates, endpoint};
-use crate::node::{Facts, Machine, Marker, Operation, SurveyedHost};
+use crate::node::{Machine, Marker, SurveyedHost};
 use crate::report;
+use crate::setup::{masters, node_ready, peers};
 use crate::survey::Survey;
 use crate::survey::members::{self, Absent};
 
 /// The seconds that a new endpoint gets to answer. keepalived alone takes four.
 const PATIENCE: u64 = 20;
-
-/// Takes a `survey`, and changes the endpoint if that is due. Returns the survey with which the run goes on.
-pub fn after(run: &Run, survey: fn(&Run) -> Result<Survey>) -> Result<Survey> {
-    let first = survey(run)?;
-    if !is_due(&first) {
-        return Ok(first);
-    }
-    change(run, &first)?;
-    if run.any_has_failed(&first.nodes) && !run.config.options.keep_going {
-        run.stop_if_a_host_failed()?;
-    }
-    if run.config.options.dry_run {
-        return Ok(first);
-    }
-    survey(run)
-}
-
-/// Where the nodes are to find the API servers.
-fn server(survey: &Survey) -> Option<Endpoint> {
-    let own = survey.lead().machine.facts.live.api_server.clone();
-    survey.spec.endpoint.clone().or(own)
-}
-
-fn is_due(survey: &Survey) -> bool {
-    let mut members = survey.nodes.iter().filter(|node| node.machine.is_member());
-    survey.state.is_some()
-        && (is_moving(survey) || members.any(|node| is_astray(survey, &node.machine.facts)))
-}
-
-/// Whether the whole cluster moves to another server. Otherwise only a node that has gone astray is put right.
-fn is_moving(survey: &Survey) -> bool {
-    let is_unfinished = survey
-        .state
-        .iter()
-        .any(|state| state.endpoint_change().is_some());
-    survey.spec.has_new_endpoint || is_unfinished || has_moved_with_its_master(survey)
-}
-
-fn has_moved_with_its_master(survey: &Survey) -> bool {
-    survey.masters().iter().any(|SurveyedHost { machine, .. }| {
-        machine.facts.is_in_the_middle_of(Operation::Readdress)
-            && server(survey).is_some_and(|server| server.is_at(machine.address))
-    })
-}
-
-/// Whether a member has what belongs to another endpoint, as after a restore or a change that was given up.
-pub fn is_astray(survey: &Survey, facts: &Facts) -> bool {
-    let spec = &survey.spec;
-    let lead = &survey.lead().machine;
-    if balancer::is_on(facts) {
-        let mut masters = survey
-            .state
-            .iter()
-            .flat_map(|state| &state.nodes)
-            .filter(|node| node.master);
-        let has_a_master = balancer::leads_to(facts, lead.address)
-            || masters.any(|node| {
-                node.address
-                    .is_some_and(|own| balancer::leads_to(facts, own))
-            });
-        if !spec.has_balancers()
-            || !has_a_master
-            || lead.facts.is_in_the_middle_of(Operation::Readdress)
-        {
-            return true;
-        }
-    }
-    let has_other_vip = vip::speaks_differently(spec, facts) || vip::remove(spec, facts).is_some();
-    (has_other_vip && survey.sets_up_masters) || has_other_server(survey, facts)
-}
-
-/// Another tool's node may have a way of its own to the masters, and so may a master's admin.
-fn has_other_server(survey: &Survey, facts: &Facts) -> bool {
-    let is_ours = facts.has_marker(Marker::NodeName) && !facts.has_marker(Marker::Adopted);
-    let of_admin = master::probed_credentials(&survey.lead().machine.facts).ok();
-    let right = [
-        server(survey),
-        facts.live.api_server.clone(),
-        of_admin.and_then(|admin| admin.server()),
-    ];
-    is_ours && facts.live.kubelet_server.is_some() && !right.contains(&facts.live.kubelet_server)
-}
 
 /// Works on every node, whether the survey has it or not.
 pub fn change(run: &Run, survey: &Survey) -> Result<()> {
@@ -109,6 +25,12 @@ pub fn change(run: &Run, survey: &Survey) -> Result<()> {
     let mut nodes = Vec::from_iter(survey.nodes.iter().chain(&others.reached));
     nodes.retain(|node| node.machine.is_member());
     nodes.sort_by_key(|node| !node.machine.is_master());
+    let has_no_balancer = |node: &mut &SurveyedHost| {
+        survey.spec.has_balancers()
+            && node.machine.is_managed_elsewhere()
+            && !balancer::is_on(&node.machine.facts)
+    };
+    let unadopted = nodes.extract_if(.., has_no_balancer).collect();
     let change = Change {
         cluster: &cluster,
         survey,
@@ -116,6 +38,7 @@ pub fn change(run: &Run, survey: &Survey) -> Result<()> {
             .ok_or_else(|| Failure::failed("the master's API server has no known address"))?,
         is_moving: is_moving(survey),
         nodes,
+        unadopted,
         absent: &others.absent,
     };
 
@@ -127,6 +50,9 @@ pub fn change(run: &Run, survey: &Survey) -> Result<()> {
     change.follow()?;
     let is_complete = change.name_those_left()?;
     run.on_master(survey.lead(), || change.switch_kube_proxy(is_complete))?;
+    if change.awaits_the_pod_network() {
+        return change.wait_for(&others.reached);
+    }
     change.remove_former(is_complete)?;
     if is_complete && let Some(stored) = record {
         let finished = Record {
@@ -145,6 +71,8 @@ struct Change<'a> {
     is_moving: bool,
     /// The members that were reached, with the masters first.
     nodes: Vec<&'a SurveyedHost>,
+    /// The members that cannot get their balancers, because another tool set them up.
+    unadopted: Vec<&'a SurveyedHost>,
     absent: &'a [Absent],
 }
 
@@ -328,14 +256,6 @@ impl Change<'_> {
                 ),
             );
         }
-        if kube::endpoint::of_kube_proxy(&cluster.state).is_none() {
-            report::warn(
-                None,
-                &format!(
-                    "the cluster has no kube-proxy, so its pod network may name the API server itself; point it at {server}"
-                ),
-            );
-        }
         Ok(Some(record))
     }
 
@@ -373,6 +293,14 @@ impl Change<'_> {
         let is_cut_off = has_moved_with_its_master(survey);
         let goes_on = !survey.spec.has_new_endpoint && !is_cut_off;
         let mut is_complete = !run.any_has_failed(&self.nodes);
+        for SurveyedHost { host, .. } in &self.unadopted {
+            is_complete = false;
+            let flag = run.masters().flag();
+            let warning = format!(
+                "it still uses the former endpoint, and another tool set it up; run: k8s-cluster adopt{flag}"
+            );
+            report::warn(Some(&host.label), &warning);
+        }
         for Absent { node, host, why } in self.absent {
             let is_younger = cluster
                 .state
@@ -429,6 +357,12 @@ impl Change<'_> {
                 report::warn(None, &warning);
                 return Ok(());
             }
+            if server.is_of_balancers() && !is_complete {
+                report::warn(
+                    None,
+                    "the former endpoint does not answer, so kube-proxy gets the balancers now; on a node that has none, Services stop changing until it follows",
+                );
+            }
             master.run(owed.set("note that kube-proxy must restart", ""))?;
             master.run(step)?;
         } else if !self
@@ -458,6 +392,22 @@ impl Change<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Without kube-proxy, the pod network names the endpoint itself. Both endpoints then work until the next run.
+    fn awaits_the_pod_network(&self) -> bool {
+        let server = &self.server;
+        if !self.survey.spec.has_new_endpoint
+            || kube::endpoint::of_kube_proxy(&self.cluster.state).is_some()
+        {
+            return false;
+        }
+        let warning = format!(
+            "the cluster has no kube-proxy, so its pod network may name the API server itself; point it at {server} \
+             before the next `up`, which takes the former endpoint away"
+        );
+        report::warn(None, &warning);
+        true
     }
 
     /// A node's balancer serves only that node. A VIP stays until no node is left that may use it.
