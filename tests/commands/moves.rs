@@ -92,12 +92,11 @@ fn readdress_moves_the_master_and_every_worker_named_or_not() {
     move_to(&world, "w1", 121);
     let mut snapshot = Snapshot::of(&world);
     snapshot.run("up --readdress --master m1 w1").ok();
-    assert_eq!(
-        world
-            .log()
-            .hosts_of("follow the endpoint to 192.0.2.111:6443"),
-        ["w1", "w2"]
-    );
+    // Nodes that are cut off follow side by side.
+    let log = world.log();
+    let mut followers = log.hosts_of("follow the endpoint to 192.0.2.111:6443");
+    followers.sort();
+    assert_eq!(followers, ["w1", "w2"]);
     snapshot.assert_matches("readdress");
     world.run("status --master m1").ok();
     world.run("up --readdress --master m1 w1 w2").ok();
