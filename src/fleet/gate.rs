@@ -4,6 +4,7 @@ use crate::failure::{Failure, Result};
 use crate::process::interrupt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex, OnceLock};
+use std::time::Instant;
 
 pub struct Gate<T> {
     result: OnceLock<Result<T>>,
@@ -38,9 +39,19 @@ impl<T> Gate<T> {
 
     /// The work that opens the gate has deadlines. If no thread is doing any work, the wait fails.
     pub fn wait(&self) -> Result<&T> {
+        loop {
+            if let Some(value) = self.wait_until(Instant::now() + interrupt::TICK)? {
+                return Ok(value);
+            }
+        }
+    }
+
+    /// `None` if the gate is still shut at the deadline.
+    pub fn wait_until(&self, deadline: Instant) -> Result<Option<&T>> {
         let mut waiters = self.waiters.lock().unwrap();
         loop {
-            if let Some(value) = self.peek()? {
+            let value = self.peek()?;
+            if value.is_some() || Instant::now() >= deadline {
                 return Ok(value);
             }
             interrupt::check_while_idle()?;

@@ -14,6 +14,11 @@ use crate::node::kubeadm::reconfigure;
 use crate::report::{self, Summary};
 use crate::survey::{self, Survey};
 use serde_json::json;
+use std::time::{Duration, Instant};
+
+/// How long a new master has the links, and any processors that the hosts share, to itself while it installs.
+/// `kubeadm init` takes longer than this, so a worker that is no slower than the master is still in time.
+const HEAD_START: Duration = Duration::from_secs(10);
 
 pub fn build_and_verify(
     run: &Run,
@@ -61,9 +66,11 @@ fn build(run: &Run) -> Result<()> {
 
     // The gate opens once the API server runs, or the master has failed.
     let gate = Gate::default();
+    let lead_is_installed = Gate::default();
+    let head_start_ends = Instant::now() + HEAD_START;
     let set_up_lead = || {
         let cluster = gate.open_with(|| {
-            setup.install_lead()?;
+            lead_is_installed.open_with(|| setup.install_lead())?;
             setup.init()
         })?;
         setup.copy_kubeconfig(cluster)?;
@@ -81,6 +88,7 @@ fn build(run: &Run) -> Result<()> {
             if reconfigure::kubelet_change(&survey.spec, &worker.machine).is_some() {
                 gate.wait()?; // the master stores the configuration that this worker is about to fetch
             }
+            lead_is_installed.wait_until(head_start_ends)?;
             run.with_permit(worker, || {
                 gate.peek()?; // no install begins once the master has failed
                 setup.install(worker)

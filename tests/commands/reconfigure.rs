@@ -102,3 +102,33 @@ fn a_member_that_another_tool_set_up_keeps_its_configuration() {
     );
     assert_eq!(world.log().changes("w1"), [""; 0]);
 }
+
+#[test]
+fn the_controller_managers_limits_are_raised_and_kept_unless_the_user_sets_them() {
+    let up = |world: &World, name: &str, step: &str| {
+        let flags = format!("[{{name: {name}, value: '7'}}]");
+        world.write(
+            "k.yaml",
+            &format!("kind: ClusterConfiguration\ncontrollerManager: {{extraArgs: {flags}}}"),
+        );
+        world
+            .run("up --master m1 --kubeadm-config k.yaml --no-wait")
+            .ok();
+        let log = world.log();
+        let limit = regex::Regex::new(r"name: .?kube-api-(\w+).?\s+value: .?(\d+)").unwrap();
+        let found = limit.captures_iter(log.step(step).text("CONFIG"));
+        let mut limits = Vec::from_iter(found.map(|limit| format!("{}={}", &limit[1], &limit[2])));
+        limits.sort();
+        limits.join(" ")
+    };
+    let again = "m1: reconfigure kube-controller-manager";
+    assert_eq!(
+        up(&World::fresh(), "kube-api-qps", "m1: run kubeadm init"),
+        "burst=300 qps=7"
+    );
+    assert_eq!(up(&World::built(), "v", again), "burst=300 qps=150");
+    assert_eq!(
+        up(&World::built(), "kube-api-burst", again),
+        "burst=7 qps=150"
+    );
+}

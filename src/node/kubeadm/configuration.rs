@@ -3,7 +3,7 @@
 use super::labels;
 use crate::artifacts::Component;
 use crate::config::{Check, NodeName, merge_json, yaml};
-use crate::kube::token::Token;
+use crate::kube::{array, token::Token};
 use crate::node::Machine;
 use crate::node::install::programs;
 use crate::node::paths::CRI_SOCKET;
@@ -13,6 +13,10 @@ use std::net::IpAddr;
 
 /// Where a step puts its patches.
 const PATCHES_FOLDER: &str = "/run/k8s-cluster.private/patches";
+
+/// At its default of 20 requests a second, the controller manager needs 5 s to start, and no node can join until then.
+/// These are OpenShift's values. The API server's own priority and fairness still protect it.
+const REQUEST_LIMITS: [(&str, &str); 2] = [("kube-api-qps", "150"), ("kube-api-burst", "300")];
 
 /// The name of each patch's file, followed by its text.
 pub type Patches = Vec<String>;
@@ -42,7 +46,21 @@ pub fn cluster_config(spec: &ClusterSpec, master: Option<&Machine>) -> Value {
     let mut config = spec.kubeadm.over("ClusterConfiguration", generated);
     // The user's file may name only a minor version.
     config["kubernetesVersion"] = format!("v{}", spec.version).into();
+    add_request_limits(&mut config, None);
     config
+}
+
+/// Raises the controller manager's limits, unless `config` sets them. A `running` cluster only keeps those that it has.
+pub fn add_request_limits(config: &mut Value, running: Option<&Value>) {
+    let flags_in =
+        |config: &Value| Vec::from_iter(array(&config["controllerManager"]["extraArgs"]).cloned());
+    for (name, value) in REQUEST_LIMITS {
+        let flag = json!({"name": name, "value": value});
+        let is_wanted = running.is_none_or(|running| flags_in(running).contains(&flag));
+        if is_wanted && flags_in(config).iter().all(|own| own["name"] != name) {
+            merge_json(config, &json!({"controllerManager": {"extraArgs": [flag]}}));
+        }
+    }
 }
 
 fn kubelet_config(spec: &ClusterSpec, master: &Machine) -> Value {

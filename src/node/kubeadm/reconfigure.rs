@@ -290,6 +290,7 @@ pub fn wanted_config(spec: &ClusterSpec, cluster: &ClusterState) -> Value {
             spec.kubeadm.get(CLUSTER, pointer).cloned(),
         );
     }
+    configuration::add_request_limits(&mut current, Some(&cluster.config));
     // Kubeconfigs in use depend on the names that the certificate has.
     merge_json(
         &mut current,

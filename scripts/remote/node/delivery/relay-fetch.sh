@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Fetches files from the relay into this session's folder. FOLDER is the relay's, if the relay is this same host.
+# The step that uses a file checks its SHA-256.
 declare -g INCOMING WATCHES ADDRESS PORT HOST_KEY CLIENT_KEY FOLDER IS_SHARED
 declare -ga FILES SUMS
 
@@ -31,7 +32,6 @@ trap '(($? == 0)) || rm -f -- "${FILES[@]}"; rm -rf "$keys"' EXIT
 for index in "${!FILES[@]}"; do
   if [[ -z $FOLDER ]]; then
     read_from_relay "${SUMS[index]}" >"./${FILES[index]}"
-    require_sum "./${FILES[index]}" "${SUMS[index]}"
   else
     ln "$FOLDER/relay/${SUMS[index]}" "./${FILES[index]}"
     [[ -n $IS_SHARED ]] || rm "$FOLDER/relay/${SUMS[index]}"
