@@ -130,6 +130,12 @@ mod faults {
         let grow = format!("{TOOL} up --master m1,m2,m3");
         lab.sh(&grow).exits(3).says("k8s-cluster adopt");
         lab.sh(&format!("{PLAIN_TOOL} adopt --master m1")).ok();
+        // New masters need the runtime that the lab's mirror has, and a version that is asked for holds for m1 too.
+        let runtime = "--containerd-version $K8S_CLUSTER_CONTAINERD_VERSION --runc-version $K8S_CLUSTER_RUNC_VERSION";
+        lab.sh(&format!(
+            "{TOOL} upgrade --master m1 --max-unavailable 2 {runtime}"
+        ))
+        .ok();
         lab.sh(&grow).ok();
         assert_eq!(lab.etcd("--master m3"), "m1=true m2=true m3=true");
         assert_choices_hold(&lab, "w1");

@@ -73,8 +73,10 @@ impl Lab {
     /// Changes whenever containerd, the kubelet or any container on these hosts restarts.
     #[track_caller]
     pub fn processes(&self, hosts: &str) -> String {
-        let script =
-            "systemctl show containerd kubelet -p InvocationID; ctr -n k8s.io tasks ls | sort";
+        // The pods of the last command's working test take a moment to go.
+        let script = r#"systemctl show containerd kubelet -p InvocationID
+            of_test=$(ctr -n k8s.io containers ls -q 'labels."io.kubernetes.pod.namespace"~="^k8s-cluster-"')
+            ctr -n k8s.io tasks ls | grep -vF "${of_test:-none}" | tr -s ' ' | sort"#;
         hosts
             .split(' ')
             .map(|host| self.root(host, script))
