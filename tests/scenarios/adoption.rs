@@ -88,9 +88,6 @@ fn a_cluster_of_packages_is_adopted_upgraded_grown_and_restored() {
         .ok()
         .says("disk: fast")
         .says("event-ttl");
-    // The test pods of the last command take a moment to go.
-    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
-    while lab.processes("w1 w2") != before && std::time::Instant::now() < deadline {}
     assert_eq!(lab.processes("w1 w2"), before);
 
     lab.sh(&format!("{TOOL} upgrade --name old --to 1.34"))

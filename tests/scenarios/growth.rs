@@ -233,7 +233,7 @@ mod faults {
         lab.eventually("ssh w1 sudo iptables-save | grep 10.96.0.81");
         lab.sh("k8s-cluster remove-node --master m2 --yes m1")
             .exits(3)
-            .says("kube-proxy still needs m1");
+            .says("some node still needs m1");
         lab.sh("k8s-cluster join --token-file old w3")
             .exits(1)
             .says("does not have the cluster's present endpoint");

@@ -80,8 +80,8 @@ fn a_search_after_reset_finds_no_secret_and_the_users_things_stay() {
         .ok();
     secrets.extend([keys_of(&lab, "m1"), keys_of(&lab, "w1")].concat());
 
-    // The power is cut in the middle of a backup.
-    lab.root("m1", "install /dev/stdin /usr/local/sbin/tar <<<$'#!/bin/sh\\nrm $0; touch /run/packing; exec sleep 900'");
+    // The power is cut in the middle of a backup, while the snapshot is on the master's disk.
+    lab.root("m1", "install /dev/stdin /usr/local/sbin/gzip <<<$'#!/bin/sh\\nrm $0; touch /run/packing; exec sleep 900'");
     let before = search(&lab, "m1", &secrets) + &search(&lab, "w1", &secrets);
     for secret in &secrets {
         assert!(before.contains(secret), "the search misses {secret}");
@@ -94,10 +94,7 @@ fn a_search_after_reset_finds_no_secret_and_the_users_things_stay() {
     lab.control("stop m1");
     lab.control("start m1");
     assert_ne!(backup.join().unwrap().code, 0);
-    lab.root(
-        "m1",
-        "ls /usr/local/k8s-cluster.tmp/*/etcd.db /var/lib/etcd/k8s-cluster-snapshot.*",
-    );
+    lab.root("m1", "ls /var/lib/etcd/k8s-cluster-snapshot.*");
 
     // Like Calico's without an API server, this plugin cannot take a pod down.
     lab.root("w1", "ln -sf /bin/false /opt/cni/bin/bridge");
