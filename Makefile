@@ -20,7 +20,7 @@ names = cargo test --quiet --locked --test integration -- --list --ignored $(1) 
 	sed -n 's/: test$$//p' | grep .
 
 .PHONY: k8s-cluster release lab-binary check test test-all test-upstream test-faults scenario test-vm test-versions \
-	test-install bench lint docs dist demo clean
+	test-install bench bench-scale lint docs dist demo clean
 
 k8s-cluster: release
 	install $(RELEASE) $@
@@ -75,6 +75,9 @@ test-install:
 
 bench:
 	scripts/bench
+
+bench-scale: release
+	TEST_BINARY="$(abspath $(RELEASE))" cargo test --locked --test integration -- --ignored --nocapture scale::
 
 lint:
 	cargo fmt --check

@@ -11,6 +11,7 @@ mod host_scripts;
 mod interface;
 mod inventories;
 mod limits;
+mod scale;
 mod scenarios;
 mod scripted;
 mod stored;

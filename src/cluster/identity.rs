@@ -112,9 +112,9 @@ pub fn recorded_machine(cluster: &ClusterState, node: &NodeView) -> Option<Finge
 
 /// The step by which a node that has joined by token says which machine it is. It cannot write the cluster's record.
 pub fn note_on_own_node(name: &str, machine: &Fingerprint) -> Step {
-    let annotation = format!("{ANNOTATION}={}", serde_json::json!(machine));
-    let arguments = ["annotate", "node", name, "--overwrite", &annotation];
-    Api::change_step("note which machine it is", &arguments, "").text("IDENTITY", "kubelet")
+    let machine = serde_json::json!(machine).to_string();
+    Api::annotate_step("note which machine it is", name, ANNOTATION, &machine)
+        .text("IDENTITY", "kubelet")
 }
 
 /// `asker` must have admin credentials, and needs no API server.

@@ -90,6 +90,20 @@ impl Api {
             .text("KUBECTL_SECONDS", 120)
     }
 
+    /// The step that annotates a Node. An empty value removes the annotation.
+    pub fn annotate_step(name: &str, node: &str, key: &str, value: &str) -> Step {
+        let change = if value.is_empty() {
+            format!("{key}-")
+        } else {
+            format!("{key}={value}")
+        };
+        Self::change_step(
+            name,
+            &["annotate", "node", node, "--overwrite", &change],
+            "",
+        )
+    }
+
     pub fn change(&self, name: &str, arguments: &[&str], input: &str) -> Result<()> {
         self.host
             .run(Self::change_step(name, arguments, input))
@@ -154,17 +168,6 @@ impl Api {
             })
             .filter_map(PodView::of)
             .collect())
-    }
-
-    /// Whenever a pod changes, the kubelet probes it. This change undoes itself.
-    pub fn hasten_probe(&self, pod: &PodView) -> Result<()> {
-        let step = Step::changes("ask for a probe", script!("kube/hasten-probe")).housekeeping();
-        self.host
-            .run(
-                step.text("NAMESPACE", &pod.namespace)
-                    .text("POD", &pod.name),
-            )
-            .map(drop)
     }
 
     /// The step that waits for a master's own API server. It fails early when the control plane cannot come up.

@@ -1,6 +1,5 @@
 //! The `bridge` network in a running cluster: each node's pod range, and the routes between the nodes.
 
-use super::dns_placement;
 use crate::artifacts::sha256_of;
 use crate::cluster::wait::nodes::NodeWaits;
 use crate::cluster::{Cluster, node_hosts};
@@ -15,13 +14,7 @@ use crate::spec::ClusterSpec;
 use crate::survey::Survey;
 
 /// Gives a node its bridge. That needs its pod range, which the cluster assigns once the node has joined.
-/// `awaits_dns` says that the cluster has no DNS yet, and that this run will wait for it.
-pub fn attach_bridge(
-    waits: &NodeWaits,
-    spec: &ClusterSpec,
-    node: &SurveyedHost,
-    awaits_dns: bool,
-) -> Result<()> {
+pub fn attach_bridge(waits: &NodeWaits, spec: &ClusterSpec, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
     if spec.cni != Cni::Bridge {
         return Ok(());
@@ -38,10 +31,7 @@ pub fn attach_bridge(
     let range = range
         .or_else(|| bridge::configured_range(machine).map(String::from))
         .unwrap_or_else(|| future_range(&machine.name));
-    let prepared = host.run_if(bridge::prepare(spec, machine))?;
-    if awaits_dns {
-        dns_placement::hold_young_kubelet(waits, &prepared)?;
-    }
+    host.run_if(bridge::prepare(spec, machine))?;
     host.run_if(bridge::plugin(machine, &range)).map(drop)
 }
 

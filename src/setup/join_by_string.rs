@@ -136,7 +136,7 @@ pub fn bring_up(run: &Run, spec: &ClusterSpec, worker: &SurveyedHost) -> Result<
     if peers::is_needed(spec, machine) && has_service {
         host.read_back(peers::await_list())?;
     }
-    bridge_routes::attach_bridge(&waits, spec, worker, false)?;
+    bridge_routes::attach_bridge(&waits, spec, worker)?;
     if run.config.options.no_wait {
         return hooks::after_join(run, worker);
     }

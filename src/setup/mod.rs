@@ -2,7 +2,6 @@
 
 pub mod bridge_routes;
 pub mod bundle_contents;
-mod dns_placement;
 pub mod endpoint;
 pub mod join;
 pub mod join_by_string;

@@ -7,7 +7,6 @@ use crate::failure::Result;
 use crate::kube::Verdict;
 use crate::node::kubeadm::labels;
 use crate::node::{SurveyedHost, faults, hooks};
-use crate::spec::KubeadmAddon;
 use crate::survey::Survey;
 
 pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
@@ -41,10 +40,7 @@ pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Resu
 
 fn await_network(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
-    let awaits_dns = is_awaited(cluster, survey)
-        && survey.spec.has_addon(KubeadmAddon::CoreDns)
-        && !cluster.state.system.has_dns();
-    bridge_routes::attach_bridge(&cluster.waits, &survey.spec, node, awaits_dns)?;
+    bridge_routes::attach_bridge(&cluster.waits, &survey.spec, node)?;
     if is_known_to_work(cluster, node) {
         // The survey's look at the cluster was enough.
     } else if is_awaited(cluster, survey) {

@@ -56,7 +56,7 @@ fn has_all_masters(survey: &Survey) -> bool {
 pub fn prepare(cluster: &Cluster, survey: &Survey) -> Result<()> {
     for node in &cluster.state.nodes {
         if node.annotations[JOINING_MASTER].is_string() {
-            let step = peers::annotate(&node.name, JOINING_MASTER, "");
+            let step = peers::announce_master(&node.name, "");
             cluster
                 .master
                 .run(step.named("forget a master that was joining"))?;
@@ -115,13 +115,13 @@ pub fn expecting(
     }
     let lead = &survey.lead().machine.name;
     let addresses = peers::addresses(&survey.spec, &master.machine);
-    let announce = peers::annotate(lead, JOINING_MASTER, &addresses);
+    let announce = peers::announce_master(lead, &addresses);
     master.host.run_on(
         &cluster.master,
         announce.named("announce it to the masters"),
     )?;
     let joined = join();
-    let withdraw = peers::annotate(lead, JOINING_MASTER, "").named("end the announcement");
+    let withdraw = peers::announce_master(lead, "").named("end the announcement");
     let withdrawn = master.host.run_on(&cluster.master, withdraw.housekeeping());
     joined.and(withdrawn.map(drop))
 }

@@ -11,7 +11,7 @@ use crate::fleet::{Listed, QUICK_WORK, Run};
 use crate::kube::KUBELET_PORT;
 use crate::kube::etcd::Members;
 use crate::node::facts::probe;
-use crate::node::install::peers::{self, JOINING_MASTER};
+use crate::node::install::peers;
 use crate::node::kubeadm::certificates;
 use crate::node::kubeadm::new_address::{self, Move};
 use crate::node::{Facts, Machine, Marker, Operation, State, SurveyedHost, faults};
@@ -81,7 +81,7 @@ fn move_master(
         }
         // Their firewalls must let it in before its Node can say where it is.
         let node = Machine::node_name(&other.spec, others_facts).or_fail("the node's name")?;
-        let announce = peers::annotate(&node, JOINING_MASTER, &moved.to.to_string());
+        let announce = peers::announce_master(&node, &moved.to.to_string());
         host.run_on(other, announce.named("announce it to the masters"))?;
     }
     let found = host.run(certificates::read())?;

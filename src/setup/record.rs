@@ -89,7 +89,7 @@ fn date_machines(
     survey: &Survey,
 ) -> Result<()> {
     let now = survey.lead().machine.facts.fingerprint().since;
-    let nodes = cluster.api.nodes()?;
+    let nodes = cluster.waits.nodes_now()?;
     for (name, entry) in &mut record.nodes {
         if let Some(machine) = &mut entry.machine
             && names.contains(name)

@@ -24,34 +24,38 @@ fn a_node_that_does_not_become_ready_is_waited_for_unless_no_wait() {
 }
 
 #[test]
-fn dns_is_awaited_and_probed_out_of_turn() {
+fn dns_is_awaited() {
     let world = World::built();
-    world.host("m1", |host| host.dns_awaits_probe = true);
+    world.host("m1", |host| host.has_unready_dns = true);
     let mut snapshot = Snapshot::of(&world);
-    world.reply("m1: ask for a probe", Reply::done());
     snapshot.run("setup-master m1 --timeout 0").exits(4);
-    world.release("m1: ask for a probe");
+    world.host("m1", |host| host.has_unready_dns = false);
     snapshot.run("setup-master m1").ok();
-    assert_eq!(
-        world.log().step("m1: ask for a probe").text("POD"),
-        "coredns"
-    );
     snapshot.assert_matches("dns");
 }
 
 #[test]
-fn a_young_kubelet_gets_its_network_only_once_coredns_has_a_node() {
+fn a_new_coredns_is_probed_every_second_unless_the_user_has_patches() {
     let world = World::fresh();
-    let young = Reply::value("kubelet-age-ms", "0");
-    world.reply("w1: set up the pod bridge", young);
-    world.hold("m1: let pods use the bridge");
-    let running = world.start("up --master m1 w1 --cni bridge");
-    running.wait_for("w1: set up the pod bridge");
-    running.wait_for("m1: let pods use the bridge");
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    world.log().assert_none("w1: let pods use the bridge");
-    world.release("m1: let pods use the bridge");
-    running.finish().ok();
+    world.run("setup-master m1").ok();
+    let log = world.log();
+    let init = log.step("m1: run kubeadm init");
+    assert!(init.list("PATCHES")[1].contains(r#""periodSeconds":1,"#));
+    assert!(
+        init.text("CONFIG")
+            .contains("/run/k8s-cluster.private/patches")
+    );
+
+    let world = World::fresh();
+    world.write(
+        "own.yaml",
+        "kind: InitConfiguration\npatches: {directory: /etc/own}",
+    );
+    world.run("setup-master m1 --kubeadm-config own.yaml").ok();
+    let log = world.log();
+    let init = log.step("m1: run kubeadm init");
+    assert!(init.list("PATCHES").is_empty());
+    assert!(init.text("CONFIG").contains("/etc/own"));
 }
 
 /// It takes the four seconds after which a wait first looks for trouble.

@@ -173,8 +173,8 @@ mod faults {
             .says("LONGEST")
             .never_says("wait for");
         assert_eq!((logins("m1"), logins("w1")), (on_master + 1, 2));
-        lab.sh("ssh m1 kubectl get pods -A -o yaml")
+        lab.sh("ssh m1 kubectl -n kube-system describe deployment coredns")
             .ok()
-            .never_says("k8s-cluster/probe");
+            .says("/ready delay=0s timeout=1s period=1s #success=1 #failure=30");
     }
 }

@@ -184,7 +184,6 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
             );
         }
         "fetch the page" => reply = Reply::value("page", "<h1>Hello from k8s-cluster</h1>"),
-        "ask for a probe" => model.host(host).dns_awaits_probe = false,
         "restart kube-proxy and CoreDNS" | "restart CoreDNS" => {}
         "reach the kubelets" => reply = nodes::unreached_kubelets(model, step),
         _ if step.is("move the master from *") => reply = nodes::readdress(model, host, step),

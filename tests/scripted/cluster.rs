@@ -75,9 +75,8 @@ impl Cluster {
     }
 
     pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-        self.objects
-            .values()
-            .filter(move |object| object["kind"] == kind)
+        let from_first = self.objects.range(key(kind, "", "")..);
+        from_first.map_while(move |(key, object)| (key.0 == kind).then_some(object))
     }
 
     pub fn names(&self, kind: &str) -> Vec<String> {

@@ -91,8 +91,8 @@ pub struct Host {
     pub crashing_pod: Option<String>,
     /// No rollout replaces its DaemonSets' pods.
     pub keeps_old_pods: bool,
-    /// CoreDNS runs here, and counts as ready only once it has been probed out of turn.
-    pub dns_awaits_probe: bool,
+    /// CoreDNS runs here, and is not ready.
+    pub has_unready_dns: bool,
 }
 
 pub fn now() -> u64 {
@@ -100,7 +100,7 @@ pub fn now() -> u64 {
 }
 
 impl Host {
-    pub fn fresh(name: &str, number: u8) -> Host {
+    pub fn fresh(name: &str, address: &str) -> Host {
         let files = [
             ("/etc/machine-id", name),
             (UUID_FILE, &format!("uuid-of-{name}")),
@@ -115,8 +115,8 @@ impl Host {
         let tools = "apt-get ip iptables tar gzip mount losetup nsenter modprobe cmp find runuser";
         Host {
             name: name.to_owned(),
-            address: format!("192.0.2.{number}"),
-            first_address: format!("192.0.2.{number}"),
+            address: address.to_owned(),
+            first_address: address.to_owned(),
             interface: ("eth0", 1500),
             files: files
                 .map(|(path, text)| (path.to_owned(), text.to_owned()))

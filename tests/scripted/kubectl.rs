@@ -291,19 +291,19 @@ pub fn watch(model: &mut Model, step: &Step) -> Reply {
         return Reply::done();
     };
     let now = at_path(model, &watch.path);
-    for object in watch
-        .objects
-        .iter()
-        .filter(|old| now.iter().all(|new| key_of(new) != key_of(old)))
-    {
+    let mut before = BTreeMap::from_iter(watch.objects.iter().map(|old| (key_of(old), old)));
+    let mut event = |kind, object| {
         watch
             .events
-            .push(json!({"type": "DELETED", "object": object}).to_string());
+            .push(json!({"type": kind, "object": object}).to_string())
+    };
+    for object in &now {
+        if before.remove(&key_of(object)) != Some(object) {
+            event("MODIFIED", object);
+        }
     }
-    for object in now.iter().filter(|new| !watch.objects.contains(new)) {
-        watch
-            .events
-            .push(json!({"type": "MODIFIED", "object": object}).to_string());
+    for object in before.into_values() {
+        event("DELETED", object);
     }
     watch.objects = now;
     let unseen = watch.events[step.text("SEEN").parse().unwrap()..].join("\n");

@@ -8,8 +8,11 @@ use super::step::Step;
 /// A host's `broken_links` breaks every link that has its text, and those that lead to the host's pods.
 pub fn answer(model: &mut Model, host: &str, step: &Step) -> Reply {
     let links = step.list("LINKS");
-    let pods = model.view();
     let mut found = vec![("tried".to_owned(), links.len().to_string())];
+    if model.hosts.iter().all(|host| host.broken_links.is_none()) {
+        return Reply::Done(found);
+    }
+    let pods = model.view();
     for (position, link) in links.iter().enumerate() {
         let mut ends = vec![host];
         let is_target = |address: &str| link.split(' ').any(|word| word == address);

@@ -4,7 +4,7 @@ use super::cluster::{Cluster, key_of, object, text, with_status};
 use super::host::Host;
 use super::kubectl::Watch;
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, SystemTime};
 
 #[derive(Clone, Debug)]
@@ -26,8 +26,23 @@ pub struct Model {
 impl Default for Model {
     /// The fresh hosts m1 to m3 at 192.0.2.11 to 13, and w1 to w40 at 192.0.2.21 to 60.
     fn default() -> Model {
-        let masters = (1..=3).map(|number| Host::fresh(&format!("m{number}"), 10 + number));
-        let workers = (1..=40).map(|number| Host::fresh(&format!("w{number}"), 20 + number));
+        Model::with_workers(40)
+    }
+}
+
+impl Model {
+    /// The workers after w40 get addresses of 198.18.0.0/15, which is reserved for benchmarks.
+    pub fn with_workers(count: usize) -> Model {
+        let masters = (1..=3)
+            .map(|number| Host::fresh(&format!("m{number}"), &format!("192.0.2.{}", 10 + number)));
+        let workers = (1..=count).map(|number| {
+            let address = if number <= 40 {
+                format!("192.0.2.{}", 20 + number)
+            } else {
+                format!("198.18.{}.{}", 3 + number / 250, 1 + number % 250)
+            };
+            Host::fresh(&format!("w{number}"), &address)
+        });
         Model {
             hosts: masters.chain(workers).collect(),
             cluster: Cluster::default(),
@@ -38,9 +53,7 @@ impl Default for Model {
             looks: 0,
         }
     }
-}
 
-impl Model {
     /// The host of this name or address.
     pub fn find(&mut self, name: &str) -> Option<&mut Host> {
         self.hosts
@@ -86,9 +99,19 @@ impl Model {
         let mut all: Vec<Value> = stored.cloned().map(with_status).collect();
         self.balance_load(&mut all);
         let mut ready_nodes = Vec::new();
+        let unmoved = self
+            .hosts
+            .iter()
+            .rev()
+            .map(|host| (host.first_address.as_str(), host));
+        let unmoved: HashMap<&str, &Host> = unmoved.collect();
         for node in self.cluster.all("Node") {
             let name = text(&node["metadata"]["name"]);
-            let host = self.at(text(&node["status"]["addresses"][0]["address"]));
+            let address = text(&node["status"]["addresses"][0]["address"]);
+            let host = unmoved
+                .get(address)
+                .copied()
+                .unwrap_or_else(|| self.at(address));
             let is_alive =
                 host.kubelet_started.is_some() && host.is_in_our_cluster() && !host.is_down;
             let problem = self.problem_of(host, is_alive);
@@ -131,7 +154,7 @@ impl Model {
             dns["metadata"]["ownerReferences"] =
                 json!([{"kind": "ReplicaSet", "name": "coredns", "controller": true}]);
             dns["metadata"]["labels"] = json!({"k8s-app": "kube-dns"});
-            if self.hosts.iter().any(|host| host.dns_awaits_probe) {
+            if self.hosts.iter().any(|host| host.has_unready_dns) {
                 dns["status"]["conditions"][0]["status"] = "False".into();
             }
             all.push(dns);

@@ -1,6 +1,6 @@
 //! The steps that run kubeadm or etcdctl. Where the real one could not succeed, the model panics and fails the test.
 
-use super::cluster::{Cluster, document, object, text};
+use super::cluster::{Cluster, document, key, object, text};
 use super::endpoint;
 use super::host::{ADMIN_CONF, API_SERVER, CA, CA_FILE, CLIENT, DROP_IN, KUBELET_CONF};
 use super::model::Model;
@@ -79,9 +79,8 @@ pub fn join(model: &mut Model, host: &str, step: &Step) -> Reply {
     assert!(
         !model
             .cluster
-            .names("Node")
-            .iter()
-            .any(|name| name == step.text("NODE_NAME")),
+            .objects
+            .contains_key(&key("Node", "", step.text("NODE_NAME"))),
         "its Node exists"
     );
     let is_master = config["controlPlane"].is_object();
@@ -133,7 +132,13 @@ fn register(model: &mut Model, host: &str, step: &Step, config: &Value, is_maste
 
     let address = host.address.clone();
     // By the address, so that the range does not depend on which host joins first.
-    let range = format!("10.244.{}.0/24", address.rsplit('.').next().unwrap());
+    let [.., subnet, own] = address.parse::<std::net::Ipv4Addr>().unwrap().octets();
+    let second = if address.starts_with("198.18.") {
+        242 + subnet
+    } else {
+        244
+    };
+    let range = format!("10.{second}.{own}.0/24");
     let mut node = object("Node", "", name);
     node["metadata"]["labels"] = json!({"kubernetes.io/hostname": name});
     let created = humantime::format_rfc3339_seconds(std::time::SystemTime::now());

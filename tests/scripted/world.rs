@@ -13,11 +13,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
+use std::time::Duration;
 use tempfile::TempDir;
 
 pub struct World {
     transport: Transport,
     home: TempDir,
+    /// How long a command may run.
+    limit: Duration,
 }
 
 /// A command that has been started.
@@ -32,6 +35,14 @@ impl World {
         World::of(Model::default())
     }
 
+    /// The same with this many workers, for a benchmark. Its commands may take an hour.
+    pub fn with_workers(count: usize) -> World {
+        World {
+            limit: Duration::from_secs(3600),
+            ..World::of(Model::with_workers(count))
+        }
+    }
+
     /// The hosts as this command leaves them. It runs once, however many tests start from it.
     fn after(line: &'static str) -> World {
         static MODELS: Mutex<BTreeMap<&str, Arc<OnceLock<Model>>>> = Mutex::new(BTreeMap::new());
@@ -40,7 +51,7 @@ impl World {
             let world = World::fresh();
             world.run(line).ok();
             // The record dates each machine to the second, so a later join changes it only in a later second.
-            std::thread::sleep(std::time::Duration::from_secs(1));
+            std::thread::sleep(Duration::from_secs(1));
             world.transport.shared.lock().model.clone()
         };
         World::of(slot.get_or_init(build).clone())
@@ -89,6 +100,7 @@ impl World {
         World {
             transport: Transport::start(model),
             home: tempfile::tempdir().unwrap(),
+            limit: DEADLINE,
         }
     }
 
@@ -221,15 +233,11 @@ impl World {
             ("NO_PROXY", "127.0.0.1".to_owned()),
         ];
         let line = line.to_owned();
+        let seconds = self.limit.as_secs().to_string();
         let thread = std::thread::spawn(move || {
             let shell = xshell::Shell::new().unwrap();
             shell.change_dir(home);
-            let limit = [
-                "--foreground",
-                "--signal=KILL",
-                &DEADLINE.as_secs().to_string(),
-                &binary(),
-            ];
+            let limit = ["--foreground", "--signal=KILL", &seconds, &binary()];
             let command = shell
                 .cmd(which::which("timeout").unwrap())
                 .args(limit)
@@ -256,6 +264,18 @@ impl Running<'_> {
             .transport
             .shared
             .wait_until(what, |state| state.log.count(what) >= count);
+    }
+
+    /// Calls `look` with the binary's process id, 50 times a second, until the command has ended.
+    pub fn observe(&self, mut look: impl FnMut(i32)) {
+        let mut pid = None;
+        while !self.thread.is_finished() {
+            pid = pid.or_else(|| self.world.transport.shared.lock().pid);
+            if let Some(pid) = pid {
+                look(pid);
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
     }
 
     /// Presses Ctrl-C.

@@ -182,12 +182,11 @@ fn monitor_address(node: &NodeView, facts: &Facts, wanted: &Ceph) -> Option<Step
     if node.annotations[manifests::MONITOR_ADDRESS] == address.to_string() {
         return None;
     }
-    let annotation = format!("{}={address}", manifests::MONITOR_ADDRESS);
-    let arguments = ["annotate", "node", &node.name, "--overwrite", &annotation];
-    Some(Api::change_step(
+    Some(Api::annotate_step(
         "name its monitor's address",
-        &arguments,
-        "",
+        &node.name,
+        manifests::MONITOR_ADDRESS,
+        &address.to_string(),
     ))
 }
 

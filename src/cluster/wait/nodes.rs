@@ -72,12 +72,6 @@ impl NodeWaits {
         self.cache.pods_after(Instant::now())?.answer.clone()
     }
 
-    pub fn dns_has_a_node(&self) -> Result<bool> {
-        let snapshot = self.cache.pods_after(Instant::now())?;
-        let mut pods = snapshot.answer.iter().flat_map(|system| &system.pods);
-        Ok(pods.any(|pod| pod.is_dns && !pod.node.is_empty()))
-    }
-
     pub fn registered(&self, host: &Host, name: &str) -> Result<()> {
         self.node_has(host, name, "the Node", |_| Some(()))
             .map(drop)

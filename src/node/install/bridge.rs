@@ -100,10 +100,18 @@ WantedBy=multi-user.target",
     let step = Step::changes("set up the pod bridge", script!("node/install/bridge"))
         .flag("HAS_CURRENT_TABLE", false);
     let is_new = !machine.is_member() || facts.file(paths::BRIDGE).is_none();
-    let step = step.flag(
-        "AWAIT_PROXY",
-        is_new && spec.has_addon(KubeadmAddon::KubeProxy),
-    );
+    let mut awaited = String::new();
+    if is_new && spec.has_addon(KubeadmAddon::KubeProxy) {
+        // The API server's own Service has the first address of the range.
+        awaited.extend(
+            spec.service_cidr
+                .0
+                .hosts()
+                .next()
+                .map(|first| first.to_string()),
+        );
+    }
+    let step = step.text("AWAITED_SERVICE", awaited);
     (is_new || !files.is_empty() || !is_applied).then(|| step.files(files))
 }
 
@@ -147,6 +155,6 @@ pub fn routes(facts: Option<&Facts>, node: &str, routes: &[PodRoute]) -> Option<
         script!("node/install/bridge"),
     )
     .flag("HAS_CURRENT_TABLE", true)
-    .flag("AWAIT_PROXY", false);
+    .text("AWAITED_SERVICE", "");
     (file.is_some() || is_pending).then(|| step.files(file.into_iter().collect()))
 }

@@ -246,17 +246,11 @@ pub fn publish_addresses(
     if published.unwrap_or_default() == others {
         return None;
     }
-    let step = annotate(name, OTHER_ADDRESSES, &others);
-    Some(step.named("tell the other nodes its addresses"))
+    let step = "tell the other nodes its addresses";
+    Some(Api::annotate_step(step, name, OTHER_ADDRESSES, &others))
 }
 
-/// An empty value removes the annotation.
-pub fn annotate(node: &str, key: &str, value: &str) -> Step {
-    let change = if value.is_empty() {
-        format!("{key}-")
-    } else {
-        format!("{key}={value}")
-    };
-    let arguments = ["annotate", "node", node, "--overwrite", &change];
-    Api::change_step("annotate its Node", &arguments, "")
+/// Says on a master's Node which addresses a coming master has. With none, it takes that back.
+pub fn announce_master(node: &str, addresses: &str) -> Step {
+    Api::annotate_step("annotate its Node", node, JOINING_MASTER, addresses)
 }

@@ -63,6 +63,19 @@ pub fn add_request_limits(config: &mut Value, running: Option<&Value>) {
     }
 }
 
+/// Has a new cluster's CoreDNS probed every second, unless the user has patches of their own.
+/// At kubeadm's ten seconds, each new pod would work for that long before it got any question.
+/// As before, a pod has to fail for 30 s before it gets no more.
+pub fn first_patches(spec: &ClusterSpec) -> Patches {
+    if spec.kubeadm.get("InitConfiguration", "/patches").is_some() {
+        return Patches::new();
+    }
+    let probe = json!({"periodSeconds": 1, "failureThreshold": 30});
+    let pod = json!({"containers": [{"name": "coredns", "readinessProbe": probe}]});
+    let patch = json!({"spec": {"template": {"spec": pod}}});
+    vec!["corednsdeployment+strategic.json".into(), patch.to_string()]
+}
+
 fn kubelet_config(spec: &ClusterSpec, master: &Machine) -> Value {
     let mut generated = json!({"cgroupDriver": "systemd"});
     if (spec.skips(Check::Cgroups) || !master.facts.has_cgroup_v2) && spec.version.at_least(1, 35) {

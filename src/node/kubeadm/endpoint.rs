@@ -66,14 +66,12 @@ pub fn follow(machine: &Machine, server: &Endpoint) -> Option<Step> {
 
 /// For a node that has nothing to follow, as when a change was undone. `up` may still be waiting for its word.
 pub fn note_followed(machine: &Machine, server: &Endpoint) -> Step {
-    let annotation = format!("{FOLLOWED}={server}");
-    let arguments = [
-        "annotate",
-        "node",
+    let server = server.to_string();
+    let step = Api::annotate_step(
+        "note which endpoint it uses",
         &machine.name,
-        "--overwrite",
-        &annotation,
-    ];
-    let step = Api::change_step("note which endpoint it uses", &arguments, "");
+        FOLLOWED,
+        &server,
+    );
     step.text("IDENTITY", "kubelet").housekeeping()
 }

@@ -14,7 +14,7 @@ use super::delivery::images;
 use super::facts::kubelet_flags::{self, Flag};
 use super::facts::{Facts, probe};
 use super::kubeadm::configuration::Patches;
-use super::kubeadm::configuration::{cluster_config, init_config, init_config_with, join_config};
+use super::kubeadm::configuration::{cluster_config, init_config_with, join_config};
 use super::machine::{Machine, Membership, SurveyedHost};
 use super::{hooks, paths};
 use crate::artifacts::backup::{Archive, FILES, SNAPSHOT};
@@ -55,6 +55,9 @@ pub fn init(spec: &ClusterSpec, master: &Machine, record: &Record) -> Step {
     let addons = addons
         .into_iter()
         .filter(|(addon, _)| spec.has_addon(*addon));
+    let patches = configuration::first_patches(spec);
+    let cluster = cluster_config(spec, Some(master));
+    let last = configuration::using(&patches);
     kubeadm_step(
         "run kubeadm init",
         script!("node/kubeadm/init"),
@@ -63,13 +66,9 @@ pub fn init(spec: &ClusterSpec, master: &Machine, record: &Record) -> Step {
     )
     .text(
         "CONFIG",
-        init_config(
-            spec,
-            master,
-            cluster_config(spec, Some(master)),
-            Some(&token),
-        ),
+        init_config_with(spec, master, cluster, Some(&token), &last),
     )
+    .list("PATCHES", &patches)
     .text("TOKEN_ID", &token.id)
     .list(
         "LAST_OBJECTS",

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Writes the bridge network's files and applies its routes. With AWAIT_PROXY it returns `kubelet-age-ms`.
-declare -g AWAIT_PROXY HAS_CURRENT_TABLE
+# Writes the bridge network's files and applies its routes. With AWAITED_SERVICE it ends once that address answers.
+declare -g AWAITED_SERVICE HAS_CURRENT_TABLE
 
 write_files
 # Enabling also makes systemd read the unit again.
@@ -21,13 +21,7 @@ fi
 clear_marker restart-k8s-cluster-routes
 
 # A pod that starts before kube-proxy's first rules, as CoreDNS would, loses 30 s on a dead connection.
-if [[ -n $AWAIT_PROXY ]]; then
+if [[ -n $AWAITED_SERVICE ]]; then
   deadline=$((SECONDS + 20))
-  synced=$'\nkubeproxy_sync_proxy_rules_last_timestamp_seconds(\\{ip_family="IPv4"\\})? [1-9]'
-  until is_running kube-proxy && [[ $(http_get 10249 /metrics) =~ $synced ]] || ((SECONDS > deadline)); do sleep 0.1; done
-
-  # Field 22 is when a process started, in hundredths of a second since boot. cut's own start stands for now.
-  if started=$(cut -d' ' -f22 "/proc/$(systemctl show kubelet -p MainPID --value)/stat" 2>/dev/null); then
-    value kubelet-age-ms $((($(cut -d' ' -f22 /proc/self/stat) - started) * 10))
-  fi
+  until knock "$AWAITED_SERVICE" 443 0.5 2>/dev/null || ((SECONDS > deadline)); do sleep 0.1; done
 fi

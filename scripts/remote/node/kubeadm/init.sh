@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Makes this host a master. It looks again first, since another run may have done so.
 declare -g STATE CONFIG TOKEN_ID RECORD private
-declare -ga LAST_OBJECTS FILE_PATHS FILE_TEXTS
+declare -ga PATCHES LAST_OBJECTS FILE_PATHS FILE_TEXTS
 
 if [[ $(node_state) == master ]]; then
   value overtaken yes
@@ -39,6 +39,7 @@ await_api_server() {
 }
 
 printf '%s' "$CONFIG" >"$private/init.yaml"
+write_patches "$private/patches" "${PATCHES[@]}"
 stored_record=''
 if has_made_a_cluster; then
   has_same_settings || fail "an earlier run has made a cluster here with other settings; nothing was changed" \
