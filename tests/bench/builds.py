@@ -11,6 +11,7 @@ from runs import Runs
 CONTESTANTS = {
     "tool": "k8s-cluster up --timings --master m1 {workers} 2>&1 | tee -a /tmp/k8s-cluster-bench.log",
     "other": "./other up --timings --master m1 {workers} 2>&1 | tee -a /tmp/k8s-cluster-bench.log",
+    "peer": "./peer build m1 {workers}",
     "floor": "./floor m1 {workers}",
     "script": "./script m1 {workers}",
     "ansible": "ansible-playbook --forks {forks} --inventory m1,{inventory} playbook.yaml </dev/null | cat",
@@ -27,6 +28,8 @@ def build(contestant: str, names: list[str], delay: int | None = None) -> float:
         # Most images come with Python, so its installation is not timed.
         install = "sudo apt-get -qq update && sudo apt-get -qq -y install python3"
         operator(f"printf '%s\\n' {' '.join(hosts)} | xargs -P 4 -I @ ssh @ '{install}'")
+    if contestant == "peer":
+        operator(f"./peer prepare {' '.join(hosts)}")
     command = CONTESTANTS[contestant].format(workers=" ".join(names), forks=len(hosts), inventory=",".join(names))
     before = f"python3 relay.py {delay} {' '.join(hosts)}" if delay else ""
     return timed(command, before, IS_BUILT.format(nodes=len(hosts)))
@@ -34,9 +37,10 @@ def build(contestant: str, names: list[str], delay: int | None = None) -> float:
 
 def race(options: argparse.Namespace) -> Runs:
     names = workers(options.workers)
-    usual = ["tool", "other"] if options.other else ["tool", "floor", "script", "ansible"]
+    named = [name for name in ["other", "peer"] if getattr(options, name)]
+    usual = ["tool", *(named or ["floor", "script", "ansible"])]
     entered = {name: functools.partial(build, name, names, options.delay) for name in options.only or usual}
-    runs = Runs(("tool", "floor"), ("tool", "other"), ("script", "tool"), ("ansible", "tool"))
+    runs = Runs(("tool", "floor"), ("tool", "other"), ("peer", "tool"), ("script", "tool"), ("ansible", "tool"))
     return runs.alternate(options.runs, dict(entered))
 
 

@@ -15,7 +15,8 @@ CASES = {
     "thin-link": links.thin_link,
     "thin-bundle": links.thin_bundle,
     "slow-worker": builds.slow_worker,
-    "upkeep": upkeep.rerun_and_grow,
+    "no-op": upkeep.rerun,
+    "grow": upkeep.grow,
     "notice": upkeep.notice,
     "check": upkeep.check,
 }
@@ -36,13 +37,14 @@ def main() -> None:
     parser.add_argument("--delay", type=count, metavar="MS", help="for build: the operator's round trip to hosts")
     parser.add_argument("--binary", type=pathlib.Path, default=lab.ROOT / "k8s-cluster", help="the tool to time")
     parser.add_argument("--other", type=pathlib.Path, help="for build: another binary, to time against the tool")
+    parser.add_argument("--peer", type=pathlib.Path, help="for build: a program that drives another installer")
     parser.add_argument("--json", action="store_true", help="print one object: the medians, and every run")
     options = parser.parse_args()
 
-    other = options.other.resolve() if options.other else None
+    programs = {name: path.resolve() for name, path in [("other", options.other), ("peer", options.peer)] if path}
     with lab.turn(options.binary.resolve()):
-        if other:
-            pathlib.Path("other").symlink_to(other)
+        for name, path in programs.items():
+            pathlib.Path(name).symlink_to(path)
         runs = CASES[options.case](options)
     medians = runs.medians()
     if options.json:

@@ -16,7 +16,20 @@ def build(names: list[str], spares: list[str]) -> None:
     operator(f"k8s-cluster up --master m1 {' '.join(names)}; k8s-cluster kubeconfig --master m1 -o ~/.kube/config")
 
 
-def rerun_and_grow(options: argparse.Namespace) -> Runs:
+def rerun(options: argparse.Namespace) -> Runs:
+    names = workers(options.workers)
+    build(names, [])
+    members = " ".join(names)
+    return Runs(("no-op", "ssh and kubectl")).alternate(
+        options.runs,
+        {
+            "no-op": lambda: timed(f"k8s-cluster up --master m1 {members}"),
+            "ssh and kubectl": lambda: timed(f"{ssh_to_all('m1 ' + members)}; kubectl get nodes"),
+        },
+    )
+
+
+def grow(options: argparse.Namespace) -> Runs:
     """Each newcomer is a fresh host, and is removed again, so that the cluster keeps its size."""
     names, spares = workers(options.workers), [f"new{number}" for number in range(2 * options.runs)]
     build(names, spares)
@@ -27,11 +40,10 @@ def rerun_and_grow(options: argparse.Namespace) -> Runs:
         after = f"k8s-cluster remove-node --yes --master m1 {host}; k8s-cluster up --master m1 {members}"
         return timed(f"k8s-cluster {command} {host}", after=after)
 
-    runs = Runs(("no-op", "ssh and kubectl"), ("grow", "alone and no-op")).alternate(
+    runs = Runs(("grow", "alone and no-op")).alternate(
         options.runs,
         {
             "no-op": lambda: timed(f"k8s-cluster up --master m1 {members}"),
-            "ssh and kubectl": lambda: timed(f"{ssh_to_all('m1 ' + members)}; kubectl get nodes"),
             "grow": lambda: join(f"up --master m1 {members}"),
             "alone": lambda: join("setup-workers --master m1"),
         },
