@@ -37,6 +37,19 @@ publish() {
   [[ -z ${LAB_UPSTREAM:-} ]] || link_into_hub "$(upstream_entry)"/{www,registry}
   publish_stable_labels
   [[ -z ${LAB_UPSTREAM_MANIFESTS:-} ]] || publish_manifests "$LAB_UPSTREAM_MANIFESTS"
+  stand_in_for_later_patches
+}
+
+# The tool's default may be a newer patch release of Calico or Rook than could be had for the lab.
+stand_in_for_later_patches() {
+  local folder patch later
+  for folder in "$state"/hub/www/raw.githubusercontent.com/{projectcalico/calico,rook/rook}/v*; do
+    [[ -d $folder && ! -L $folder ]] || continue
+    patch=${folder##*.}
+    for ((later = patch + 1; later < patch + 10; later++)); do
+      [[ -e ${folder%.*}.$later ]] || ln -s "${folder##*/}" "${folder%.*}.$later"
+    done
+  done
 }
 
 link_into_hub() { cp --recursive --symbolic-link --force "$@" "$state/hub"; }

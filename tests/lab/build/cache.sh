@@ -5,9 +5,11 @@ source "$parts/build/debian.sh"
 source "$parts/build/releases.sh"
 source "$parts/build/images.sh"
 
-# Prints the Kubernetes versions to serve, oldest first.
+# Prints the Kubernetes versions to serve, oldest first: those that are named, or else those that LAB_UPSTREAM has.
 kubernetes_versions() {
-  local version wanted=${LAB_KUBERNETES_VERSIONS:-1.34.3}
+  local version wanted=${LAB_KUBERNETES_VERSIONS:-} releases=${LAB_UPSTREAM:-/nowhere}/files/dl.k8s.io/release
+  if [[ -z $wanted && -d $releases ]]; then wanted=$(find "$releases/" -maxdepth 1 -name 'v1.*' -printf '%f,' | tr -d v); fi
+  wanted=${wanted:-1.34.3}
   for version in ${wanted//,/ }; do
     [[ $version =~ ^1\.[0-9]+\.[0-9]+$ ]] || die "LAB_KUBERNETES_VERSIONS: '$version' is not like 1.34.3"
     echo "$version"

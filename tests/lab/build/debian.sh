@@ -5,7 +5,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../common.sh"
 host_packages=(systemd systemd-sysv dbus openssh-server sudo iproute2 iptables curl procps
   hostname mount libseccomp2)
 repository_packages=(iptables nftables conntrack ipset ufw firewalld opendoas tcsh python3 keepalived
-  haproxy ca-certificates systemd-resolved netplan.io network-manager docker.io docker-cli)
+  haproxy ca-certificates systemd-resolved netplan.io network-manager docker.io docker-cli dnf zypper rpm createrepo-c)
 tool_packages=(busybox docker-registry etcd-server etcd-client ipset nginx nftables)
 # These act on the kernel or the consoles that hosts share with the machine, or wake up mid-test.
 masked_units=(systemd-modules-load.service systemd-binfmt.service systemd-pstore.service

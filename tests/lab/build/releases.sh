@@ -16,7 +16,11 @@ build_kubernetes_release() {
   local program folder
   folder=www/dl.k8s.io/release/v$1/bin/linux/$(architecture)
   mkdir -p bin "$folder"
-  "fetch_kubernetes_from_$(binary_source)" "$1"
+  if [[ -n ${LAB_UPSTREAM:-} && -d $LAB_UPSTREAM/files/${folder#www/} ]]; then
+    for program in "${kubernetes_programs[@]}"; do install "$LAB_UPSTREAM/files/${folder#www/}/$program" bin; done
+  else
+    "fetch_kubernetes_from_$(binary_source)" "$1"
+  fi
   for program in kubeadm kubelet kubectl; do
     ln "bin/$program" "$folder"
     sha256sum <"bin/$program" | cut -c 1-64 | tr -d '\n' >"$folder/$program.sha256"
