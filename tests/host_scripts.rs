@@ -16,7 +16,6 @@ mod etcd;
 mod exec;
 mod import;
 mod init;
-mod join;
 mod library;
 mod links;
 mod node_state;

@@ -100,9 +100,12 @@ pub fn apply(cluster: &Cluster, survey: &Survey, package: &Package) -> Result<()
         Package::Manifest { name, text, .. } => {
             let compare =
                 Step::reads("compare a manifest", script!("addons/compare")).text("INPUT", text);
-            if !master
-                .run(compare.within(120))
-                .is_ok_and(|found| found.has("same"))
+            // For Calico the comparison takes seconds, in which no node of a new cluster can become Ready.
+            let is_new = survey.state.is_none();
+            if is_new
+                || !master
+                    .run(compare.within(120))
+                    .is_ok_and(|found| found.has("same"))
             {
                 cluster.api.apply(&format!("apply {name}"), text)?;
             }

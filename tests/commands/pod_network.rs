@@ -95,3 +95,11 @@ fn calicos_mtu_outlasts_a_new_version_and_a_smaller_interface_is_warned_of() {
             .says(r#"{"veth_mtu":"1230"}"#);
     }
 }
+
+#[test]
+fn a_new_cluster_gets_its_network_without_a_comparison() {
+    let world = World::fresh();
+    world.run("setup-master m1").ok();
+    world.log().assert_none("m1: compare a manifest");
+    assert_eq!(world.log().count("m1: apply the pod network calico"), 1);
+}

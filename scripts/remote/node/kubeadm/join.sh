@@ -40,14 +40,6 @@ fi
 write_patches "$private/patches" "${PATCHES[@]}"
 printf '%s' "$CONFIG" >"$private/join.yaml"
 supervised_kubeadm join --config "$private/join.yaml"
-# A kubelet is refused until its certificate is signed, which takes seconds in a new cluster, and it pauses longer after
-# each refusal. It would register late, and a pod that came before its list of Services would wait 10 to 15 s more.
-invocation=$(systemctl show kubelet -p InvocationID)
-refusals=$(journalctl -q -o cat "_SYSTEMD_INVOCATION_ID=${invocation#*=}" | grep -cF 'failed to list *v1.Service:') || true
-if ((refusals > 1)); then
-  systemctl restart kubelet
-  value kubelet-started "$(kubelet_started)"
-fi
 # In this order, a master that has joined never looks like one that has made a cluster of its own.
 clear_marker initialising
 clear_marker joining
