@@ -109,6 +109,13 @@ impl ClusterSpec {
             Some(VersionRequest::Minor(minor)) => newest_patch(&cache, minor)?,
             None => newest_patch(&cache, DEFAULT_MINOR)?,
         };
+        // It is recorded, so that no later command needs the flag, and neither does a restore.
+        if cluster.is_none()
+            && version.at_least(1, 35)
+            && config.options.skip_checks.contains(&Check::Cgroups)
+        {
+            settings.allows_cgroup_v1 = Some(true);
+        }
         let adopted = cluster.and_then(ClusterState::adopted_kubeadm);
         if let Some(adopted) = adopted {
             let own = settings.kubeadm_config.map(|own| own.without(adopted));
@@ -203,6 +210,11 @@ impl ClusterSpec {
         if let (Some(entry), Some(version)) = (self.network().version_entry(), asked.cni_version) {
             *entry(&mut usual) = version;
         }
+        for (name, version) in asked.addon_versions.unwrap_or_default() {
+            if let Some(entry) = usual.addons.entry(&name) {
+                *entry = version;
+            }
+        }
         Defaults {
             kubernetes: self.version.clone(),
             containerd: asked.containerd_version.unwrap_or(usual.containerd),
@@ -249,8 +261,17 @@ impl ClusterSpec {
         self.settings.vip() == Some(address) || self.former_vips.contains(&address)
     }
 
+    /// Whether the kubelets are told to run on cgroup v1, which from Kubernetes 1.35 they otherwise refuse.
     pub fn allows_cgroup_v1(&self) -> bool {
-        self.kubeadm.get("KubeletConfiguration", "/failCgroupV1") == Some(&Value::Bool(false))
+        let asked = self.kubeadm.get("KubeletConfiguration", "/failCgroupV1");
+        let running = self
+            .running_kubelet_config
+            .as_ref()
+            .and_then(|config| config.get("failCgroupV1"));
+        match asked.or(running) {
+            Some(fails) => *fails == false,
+            None => self.settings.allows_cgroup_v1 == Some(true),
+        }
     }
 
     pub fn skips(&self, check: Check) -> bool {

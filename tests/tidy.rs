@@ -327,3 +327,18 @@ fn each_disguised_condition_is_recognised() {
         );
     }
 }
+
+/// With uutils, a plain `sync FILE` flushes every file system, and so hangs on a dead mount.
+#[test]
+fn host_scripts_flush_only_the_files_that_they_name() {
+    let plain = Regex::new(r#"(?m)^[^#\n]*?(?:^|[ ;(])sync(?:$| [^-])"#).unwrap();
+    assert!(plain.is_match("a && sync \"$file\"") && !plain.is_match("sync -d \"$file\""));
+    for path in files_under(&Path::new(ROOT).join("scripts/remote")) {
+        let text = std::fs::read_to_string(&path).unwrap();
+        assert_eq!(
+            plain.find(&text).map(|found| found.as_str()),
+            None,
+            "{path:?}"
+        );
+    }
+}

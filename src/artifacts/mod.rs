@@ -21,5 +21,6 @@ pub use checksum::{hash_file, sha256_of};
 pub use components::{Architecture, Component, Release};
 pub use store::CachedFile;
 pub use versions::{
-    AddonVersions, DEFAULT_MINOR, Defaults, ROOK_MINORS, containerd_to_reach, defaults_for,
+    AddonVersions, DEFAULT_MINOR, Defaults, OLDEST_MAINTAINED_MINOR, ROOK_MINORS,
+    containerd_to_reach, defaults_for,
 };

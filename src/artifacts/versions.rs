@@ -7,6 +7,9 @@ use std::ops::RangeInclusive;
 
 pub const DEFAULT_MINOR: u64 = 36;
 
+/// Kubernetes' makers no longer fix the minors before this one.
+pub const OLDEST_MAINTAINED_MINOR: u64 = 35;
+
 /// The minors of Kubernetes that the table's Rook supports.
 pub const ROOK_MINORS: RangeInclusive<u64> = 31..=36;
 
@@ -47,12 +50,23 @@ impl Default for AddonVersions {
 }
 
 impl AddonVersions {
+    /// The entry of the add-on that has this name.
+    pub fn entry(&mut self, name: &str) -> Option<&mut Version> {
+        match name {
+            "storage" => Some(&mut self.local_path),
+            "metrics" => Some(&mut self.metrics_server),
+            "load-balancer" => Some(&mut self.metallb),
+            "ingress" => Some(&mut self.traefik_chart),
+            _ => None,
+        }
+    }
+
     fn for_minor(minor: u64) -> AddonVersions {
         AddonVersions {
             local_path: version("0.0.37"),
             metrics_server: version(if minor < 34 { "0.8.1" } else { "0.9.0" }),
             metallb: version("0.16.1"),
-            traefik_chart: version("40.2.0"),
+            traefik_chart: version("43.0.0"),
         }
     }
 }
@@ -67,9 +81,9 @@ const TABLE: [[&str; 6]; 7] = [
     ["1.31.14",   "2.0.14",  "1.31.1", "3.10",   "3.30.7", "1.18.2"],
     ["1.32.13",   "2.0.14",  "1.32.0", "3.10",   "3.31.7", "1.18.2"],
     ["1.33.13",   "2.0.14",  "1.33.0", "3.10",   "3.31.7", "1.20.5"],
-    ["1.34.11",   "2.0.14",  "1.34.0", "3.10.1", "3.32.1", "1.20.5"],
-    ["1.35.8",    "2.3.7",   "1.35.0", "3.10.1", "3.32.1", "1.20.5"],
-    ["1.36.4",    "2.3.7",   "1.36.0", "3.10.2", "3.32.1", "1.20.5"],
+    ["1.34.11",   "2.0.14",  "1.34.0", "3.10.1", "3.32.3", "1.20.5"],
+    ["1.35.8",    "2.3.7",   "1.35.0", "3.10.1", "3.32.3", "1.20.5"],
+    ["1.36.6",    "2.3.7",   "1.36.0", "3.10.2", "3.32.3", "1.20.5"],
     ["1.37.3",    "2.3.7",   "1.36.0", "3.10.2", "3.33.0", "1.20.5"],
 ];
 
@@ -88,15 +102,15 @@ pub fn defaults_for(minor: u64) -> Result<Defaults> {
     Ok(Defaults {
         kubernetes: version(kubernetes),
         containerd: version(containerd),
-        runc: version("1.5.1"),
-        cni_plugins: version("1.9.1"),
+        runc: version("1.5.3"),
+        cni_plugins: version("1.10.0"),
         crictl: Optional(Some(version(crictl))),
         pause: pause.into(),
         calico: version(calico),
         flannel: version("0.28.9"),
         cilium: version(cilium),
-        helm: version("4.2.4"),
-        rook: version("1.20.6"),
+        helm: version("4.3.2"),
+        rook: version("1.20.7"),
         ceph: version("20.2.4"),
         addons: AddonVersions::for_minor(minor),
     })

@@ -187,6 +187,7 @@ impl Flags {
                 ),
             );
         }
+        let addons = values::named_addons(&self.addons.addon)?;
         Ok(Config {
             masters: Masters {
                 named: values::masters(&self.ssh.master)?,
@@ -194,9 +195,12 @@ impl Flags {
             },
             ssh: self.ssh_settings()?,
             options: self.options()?,
-            settings: self.settings(kubeadm.as_ref()),
+            settings: Settings {
+                addon_versions: addons.versions,
+                ..self.settings(kubeadm.as_ref())
+            },
             kubeadm_master: kubeadm.map(|file| file.master).unwrap_or_default(),
-            named_addons: values::named_addons(&self.addons.addon)?,
+            named_addons: addons.addons,
             ..Default::default()
         })
     }
@@ -385,6 +389,7 @@ impl Flags {
             no_proxy: sources.no_proxy.clone(),
             single_node: cluster.single_node.then_some(true),
             kubeadm_config: kubeadm.map(|file| file.overrides.clone()),
+            ..Default::default()
         }
     }
 }

@@ -323,7 +323,7 @@ pub struct CopyFlags {
 /// The add-ons that have names.
 #[derive(FromArgs, ArgsInfo)]
 pub struct AddonsFlags {
-    /// storage, metrics, load-balancer=RANGE or ingress; may be repeated
+    /// storage, metrics, load-balancer=RANGE or ingress, and NAME@VERSION for another version; may be repeated
     #[argh(option, arg_name = "NAME")]
     pub addon: Vec<String>,
 }

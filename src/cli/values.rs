@@ -2,8 +2,8 @@
 
 use crate::artifacts::defaults_for;
 use crate::config::{
-    Check, Cni, Config, HostSpec, KubeadmFile, NamedAddon, Options, Settings, did_you_mean, files,
-    parse_hosts, resolve,
+    AddonRequests, Check, Cni, Config, HostSpec, KubeadmFile, Options, Settings, did_you_mean,
+    files, parse_hosts, resolve,
 };
 use crate::failure::{Context, Failure, Result};
 use crate::{inventory, report};
@@ -120,11 +120,10 @@ pub fn checks(given: &[String]) -> Result<Vec<Check>> {
 }
 
 /// Each value may be a list with commas, so that one variable can name several.
-pub fn named_addons(given: &[String]) -> Result<Vec<NamedAddon>> {
-    let mut addons = Vec::new();
+pub fn named_addons(given: &[String]) -> Result<AddonRequests> {
+    let mut addons = AddonRequests::default();
     for name in names(given) {
-        let addon: NamedAddon = name.parse().or_usage("--addon")?;
-        addon.add_to(&mut addons).or_usage("--addon")?;
+        addons.add(&name).or_usage("--addon")?;
     }
     Ok(addons)
 }
@@ -163,7 +162,7 @@ pub fn validated(mut settings: Settings) -> Result<Settings> {
         .filter(|version| version.0.major != 4)
     {
         return Err(Failure::usage(format!("Helm {version} is not supported"))
-            .hint("choose a version 4, such as 4.2.4"));
+            .hint("choose a version 4, such as 4.3.2"));
     }
     let settings = resolve::with_kubeadm_config(settings)?;
     if let Some(version) = &settings.kubernetes_version {

@@ -37,7 +37,7 @@ pub use known_cluster::{KnownCluster, KnownMaster};
 pub use kubeadm_file::{KubeadmFile, KubeadmMaster};
 pub use kubeadm_overrides::{KubeadmOverrides, merge_json};
 pub use login::{Login, LoginName, LoginRole};
-pub use named_addon::{AddressRange, NamedAddon};
+pub use named_addon::{AddonRequests, AddressRange, ChosenVersions, NamedAddon};
 pub use node::{NodeName, NodeSettings, Taint};
 pub use run_config::{Config, Delivery, Masters, Options, SshSettings};
 pub use secret::Secret;

@@ -1,13 +1,43 @@
 //! The add-ons that can be asked for by name.
 
-use super::{did_you_mean, ipv4_address, serde_as_text};
+use super::{Version, did_you_mean, ipv4_address, pattern, serde_as_text};
 use ipnet::Ipv4Net;
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::net::Ipv4Addr;
 use std::str::FromStr;
 
 const NAMES: [&str; 4] = ["storage", "metrics", "load-balancer", "ingress"];
 const EXAMPLE_RANGE: &str = "10.0.0.200-10.0.0.220";
+
+/// The versions that the user has chosen, by the add-on's name.
+pub type ChosenVersions = BTreeMap<String, Version>;
+
+/// The add-ons that one source asks for, each as `NAME`, `NAME@VERSION` or `NAME@VERSION=RANGE`.
+#[derive(Default)]
+pub struct AddonRequests {
+    pub addons: Vec<NamedAddon>,
+    pub versions: Option<ChosenVersions>,
+}
+
+impl AddonRequests {
+    pub fn add(&mut self, text: &str) -> Result<(), String> {
+        let at_version = pattern!("@([^=]*)");
+        let addon: NamedAddon = at_version.replace(text, "").parse()?;
+        if let Some(found) = at_version.captures(text) {
+            let version: Version = found[1].parse()?;
+            let versions = self.versions.get_or_insert_default();
+            if *versions
+                .entry(addon.name().into())
+                .or_insert(version.clone())
+                != version
+            {
+                return Err(format!("{} is given two versions; keep one", addon.name()));
+            }
+        }
+        addon.add_to(&mut self.addons)
+    }
+}
 
 /// In the order in which they are installed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +56,18 @@ impl NamedAddon {
             NamedAddon::LoadBalancer(_) => "load-balancer",
             NamedAddon::Ingress => "ingress",
         }
+    }
+
+    /// As a flag or a file names it.
+    pub fn with_version(self, version: Option<&Version>) -> String {
+        let mut text = self.name().to_owned();
+        if let Some(version) = version {
+            text += &format!("@{version}");
+        }
+        if let NamedAddon::LoadBalancer(range) = self {
+            text += &format!("={range}");
+        }
+        text
     }
 
     /// Adds this to a list that stays in order. Naming an add-on twice is harmless, unless the two disagree.
@@ -164,11 +206,12 @@ mod tests {
             ("load-balancer=10.0.0.9-10.0.0.2", "write 10.0.0.2-10.0.0.9"),
             ("load-balancer=10.0.0.9/28", "write 10.0.0.0/28"),
             ("load-balancer=10.0.0.255", "no address"),
+            ("ingress@latest", "\"latest\" is not a"),
             ("storage=fast", "takes no value"),
             ("metallb", "did you mean `load-balancer`"),
             ("metrics-server", "did you mean `metrics`"),
         ] {
-            let error = text.parse::<NamedAddon>().unwrap_err();
+            let error = AddonRequests::default().add(text).unwrap_err();
             assert!(error.contains(advice), "{error}");
         }
     }

@@ -83,6 +83,9 @@ pub fn with_file(mut config: Config, mut file: Inventory, takes: Takes) -> Resul
             // The one disagreement is about the load balancer's range, where the flag wins.
             let _ = addon.add_to(&mut config.named_addons);
         }
+    } else {
+        // This command does not install them, so it must not record their versions.
+        settings.addon_versions = None;
     }
     let ssh = &mut config.ssh;
     ssh.user = ssh.user.take().or(file.ssh.user);

@@ -1,7 +1,8 @@
 //! The cluster's settings. Flags, the environment and the cluster's own record all fill this shape.
 
 use super::{
-    Cidr, Endpoint, Interface, KubeadmOverrides, Optional, Url, Version, VersionRequest, Vip,
+    ChosenVersions, Cidr, Endpoint, Interface, KubeadmOverrides, Optional, Url, Version,
+    VersionRequest, Vip,
 };
 use super::{checked_text, did_you_mean, serde_as_text};
 use serde::{Deserialize, Serialize};
@@ -99,6 +100,7 @@ settings! {
     helm_version: Version,
     cni: Cni,
     cni_version: Version,
+    addon_versions: ChosenVersions,
     pod_cidr: Cidr,
     service_cidr: Cidr,
     node_network: Cidr,
@@ -110,12 +112,16 @@ settings! {
     proxy: Optional<Url>,
     no_proxy: String,
     single_node: bool,
+    allows_cgroup_v1: bool,
     kubeadm_config: KubeadmOverrides,
 }
 
 impl Settings {
-    /// As `or`, but one of two alternatives also overrules the other.
-    pub fn over(self, mut weaker: Settings) -> Settings {
+    /// As `or`, but one of two alternatives also overrules the other, and each add-on's version counts by itself.
+    pub fn over(mut self, mut weaker: Settings) -> Settings {
+        if let Some(others) = &mut weaker.addon_versions {
+            others.extend(self.addon_versions.take().unwrap_or_default());
+        }
         if self.node_network.is_some() || self.node_interface.is_some() {
             (weaker.node_network, weaker.node_interface) = (None, None);
         }

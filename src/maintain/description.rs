@@ -2,7 +2,7 @@
 
 use super::adoption::{discovery, findings};
 use crate::cluster::Cluster;
-use crate::config::{NamedAddon, NodeSettings, Taint, pattern};
+use crate::config::{NodeSettings, Taint, pattern};
 use crate::failure::Result;
 use crate::kube::{CONTROL_PLANE, NodeView, text};
 use crate::node::facts::kubelet_flags;
@@ -41,6 +41,8 @@ pub fn of(cluster: &mut Cluster) -> Result<Description> {
 
     let mut settings = spec.settings.clone();
     settings.kubeadm_config = None;
+    settings.allows_cgroup_v1 = None;
+    let chosen_versions = settings.addon_versions.take().unwrap_or_default();
     // Several masters get them unasked.
     if spec.has_balancers() {
         settings.endpoint = None;
@@ -69,10 +71,7 @@ pub fn of(cluster: &mut Cluster) -> Result<Description> {
         .state
         .addons()
         .into_iter()
-        .map(|(addon, _)| match addon {
-            NamedAddon::LoadBalancer(range) => format!("{}={range}", addon.name()),
-            _ => addon.name().to_owned(),
-        });
+        .map(|(addon, _)| addon.with_version(chosen_versions.get(addon.name())));
     description.set("addons", json!(Vec::from_iter(addons)));
 
     let (mut masters, mut workers) = (Vec::new(), Vec::new());

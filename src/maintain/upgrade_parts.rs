@@ -67,14 +67,19 @@ pub fn behind(cluster: &ClusterState, spec: &ClusterSpec) -> Vec<Move> {
         }
     }
     for (addon, from) in cluster.addons() {
-        let to = named_addons::version(spec, addon);
+        let to = named_addons::version_in(&spec.defaults.addons, addon);
         if from.is_none_or(|from| *from < to) {
+            let mut chosen = spec.settings.addon_versions.iter().flatten();
+            let held = chosen.any(|(name, _)| name == addon.name()).then(|| {
+                let moved = addon.with_version(Some(&to));
+                format!("you named its version; to move it, run `up` with --addon {moved}")
+            });
             all.push(Move {
                 addon: Some(addon),
                 name: addon.name().into(),
                 from: from.cloned(),
                 to,
-                held: None,
+                held,
             });
         }
     }

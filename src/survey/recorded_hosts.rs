@@ -91,8 +91,10 @@ fn findings(version: &str, master: &[(&str, &str)], worker: &[(&str, &str)]) -> 
             found.fix
         )
     };
+    // The recorded host has cgroup v1, so most of these tests have to ask for an old Kubernetes.
     checks::run(&scope)
         .iter()
+        .filter(|found| !found.message.contains("no longer gets security fixes"))
         .map(line)
         .collect::<Vec<_>>()
         .join("\n")

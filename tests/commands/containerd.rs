@@ -69,3 +69,22 @@ fn its_folders_runtimes_and_registries_are_kept_in_the_new_format() {
         .ok()
         .outcomes("m1=unchanged w3=unchanged");
 }
+
+#[test]
+fn the_format_is_the_newest_that_its_version_reads_and_selinux_stays_on() {
+    let selinux = "version = 2\n[plugins.\"io.containerd.grpc.v1.cri\"]\nenable_selinux = true";
+    for (version, format) in [("1.7.28", 2), ("2.2.1", 3), ("2.3.0", 4)] {
+        let world = World::fresh();
+        world.host("m1", |host| host.write(CONFIG, selinux));
+        world
+            .run(&format!("up --master m1 w1 --containerd-version {version}"))
+            .ok();
+        let config = |name| world.host(name, |host| host.files[CONFIG].clone());
+        assert!(
+            config("m1").contains(&format!("\nversion = {format}\n")),
+            "{version}"
+        );
+        assert!(config("m1").contains("enable_selinux = true"));
+        assert!(!config("w1").contains("selinux"));
+    }
+}

@@ -25,6 +25,7 @@ mod names;
 mod order;
 mod outputs;
 mod peers;
+mod platforms;
 mod pod_network;
 mod quorum;
 mod reboot;

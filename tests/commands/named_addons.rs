@@ -196,3 +196,37 @@ fn an_add_on_that_the_file_drops_is_mentioned_and_its_removal_keeps_volumes() {
     assert_eq!(cluster.names("Namespace"), namespaces);
     assert_eq!(cluster.names("PersistentVolume"), ["data"]);
 }
+
+#[test]
+fn a_named_version_is_installed_and_kept_until_another_is_named() {
+    let world = World::built_a_minor_behind();
+    let installed = || world.run("status --master m1").ok();
+    world.run("up --master m1 --addon storage@0.0.30").ok();
+    installed().says("storage 0.0.30");
+
+    world.write(
+        "lab.yaml",
+        "masters: [m1]\naddons: [storage, load-balancer@v0.15.2=192.0.2.100]",
+    );
+    world.run("up -f lab.yaml").ok();
+    world
+        .run("upgrade --master m1 --to 1.36.4")
+        .ok()
+        .says("run `up` with --addon storage@0.0.37")
+        .says("run `up` with --addon load-balancer@0.16.1=192.0.2.100-192.0.2.100");
+    installed()
+        .says("storage 0.0.30")
+        .says("load-balancer 0.15.2");
+    world
+        .run("init --from-cluster --master m1 --output -")
+        .ok()
+        .says("storage@0.0.30");
+
+    world
+        .run("up --master m1 --addon storage@0.0.31,storage@0.0.32")
+        .exits(2)
+        .says("two versions");
+    world.run("remove-addon --master m1 --yes storage").ok();
+    world.run("up --master m1 --addon storage").ok();
+    installed().says("storage 0.0.37");
+}

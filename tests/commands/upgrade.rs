@@ -230,8 +230,8 @@ fn the_pod_network_follows_unless_its_version_was_named() {
         .log()
         .assert_order(&["w1: finish", "m1: apply the pod network calico"]);
     world.host("w1", |host| host.keeps_old_pods = false);
-    run_calico(&world, "3.32.1");
-    world.run(UPGRADE).ok().says("calico is at 3.32.1");
+    run_calico(&world, "3.32.3");
+    world.run(UPGRADE).ok().says("calico is at 3.32.3");
     world
         .run(UPGRADE)
         .ok()
@@ -241,7 +241,7 @@ fn the_pod_network_follows_unless_its_version_was_named() {
     world
         .run(UPGRADE)
         .ok()
-        .says("run `up` with --cni-version 3.32.1");
+        .says("run `up` with --cni-version 3.32.3");
     world.log().assert_none("m1: apply the pod network calico");
 }
 

@@ -83,3 +83,18 @@ fn a_backup_is_unpacked_by_a_later_etcd_where_the_clusters_own_has_no_etcdutl() 
         );
     }
 }
+
+#[test]
+fn only_a_new_cluster_is_warned_that_its_kubernetes_gets_no_fixes() {
+    let world = World::fresh();
+    let warning = "no longer gets security fixes";
+    world
+        .run("check --master m1 --kubernetes-version 1.35.4")
+        .ok()
+        .never_says(warning);
+    world
+        .run("up --master m1 --kubernetes-version 1.34.3")
+        .ok()
+        .says(warning);
+    world.run("up --master m1 w1").ok().never_says(warning);
+}

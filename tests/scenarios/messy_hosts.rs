@@ -181,4 +181,21 @@ mod faults {
             .ok()
             .outcomes("m1=unchanged w1=unchanged");
     }
+
+    #[test]
+    #[ignore = "needs the lab"]
+    fn dnf_and_zypper_install_what_a_host_lacks() {
+        let lab = Lab::up("m1 w1");
+        for (host, manager) in [("m1", "dnf"), ("w1", "zypper")] {
+            lab.install(host, &format!("{manager} rpm createrepo-c"));
+            lab.root(host, include_str!("../fixtures/rpm-host"));
+        }
+        lab.sh("k8s-cluster up --master m1 w1")
+            .ok()
+            .says("m1: install iptables with dnf")
+            .says("w1: install iptables with zypper");
+        for host in ["m1", "w1"] {
+            lab.root(host, "rpm --query iptables");
+        }
+    }
 }

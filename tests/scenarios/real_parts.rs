@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 struct Network {
     /// What chooses it on a command line.
     flags: &'static str,
-    /// Its default for Kubernetes 1.34. It is named for older clusters, so that the folder need hold only this one.
+    /// The one that the folder holds. It is named for older clusters, whose default is another.
     version: &'static str,
     /// Its VXLAN device on a node.
     device: &'static str,

@@ -87,6 +87,30 @@ mod faults {
 
     #[test]
     #[ignore = "needs the lab"]
+    fn containerd_gets_its_old_settings_back_if_the_new_ones_stop_it() {
+        let lab = Lab::load(&CLUSTER);
+        let proxy = "/etc/systemd/system/containerd.service.d/k8s-cluster-proxy.conf";
+        // It will not start with a proxy.
+        lab.root(
+            "w1",
+            r#"mkdir -p /etc/systemd/system/containerd.service.d
+            printf '[Service]\nExecStartPre=sh -c "! printenv HTTP_PROXY"\n' >/etc/systemd/system/containerd.service.d/own.conf"#,
+        );
+        let before = lab.root("w1", "cat /etc/containerd/config.toml");
+        let up = "k8s-cluster up --master m1 w1 --proxy http://10.77.0.1:9";
+        lab.sh(up)
+            .exits(1)
+            .says("containerd does not start with the new settings, and has its old ones again");
+        lab.root("w1", &format!("ctr version; [[ ! -e {proxy} && ! -e /var/lib/k8s-cluster/working-containerd.tar ]]"));
+        assert_eq!(lab.root("w1", "cat /etc/containerd/config.toml"), before);
+
+        lab.root("w1", "rm /etc/systemd/system/containerd.service.d/own.conf");
+        lab.sh(up).ok().never_says("had been edited");
+        lab.root("w1", &format!("test -e {proxy}"));
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
     fn a_good_api_server_flag_is_applied_after_a_rollback() {
         let lab = Lab::load(&CLUSTER);
         fail_with_a_bad_api_flag(&lab);

@@ -4,4 +4,4 @@ declare -g STATE
 declare -ga PATCHES
 
 write_patches "$STATE/upgrade-patches" "${PATCHES[@]}"
-sync "$STATE" "$STATE/upgrade-patches"
+sync -d "$STATE" "$STATE/upgrade-patches"

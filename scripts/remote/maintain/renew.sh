@@ -8,7 +8,7 @@ finish_cluster_copy
 source=()
 [[ -n $AWAITS ]] || source=(--kubeconfig /dev/null)
 kubeadm certs renew all "${source[@]}" || fail "kubeadm cannot renew the certificates"
-sync /etc/kubernetes/*.conf /etc/kubernetes/pki/*.{crt,key}
+sync -d /etc/kubernetes/*.conf /etc/kubernetes/pki/*.{crt,key}
 
 components=(kube-apiserver kube-controller-manager kube-scheduler)
 [[ ! -e /etc/kubernetes/manifests/etcd.yaml ]] || components+=(etcd)

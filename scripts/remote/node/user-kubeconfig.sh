@@ -11,7 +11,7 @@ printf '%s' "$TEXT" | runuser -u "$LOGIN_USER" -- sh -ec '
   mkdir -p "${0%/*}"
   file=$(readlink -f "$0")
   cat >"$file.new~"
-  sync "$file.new~"
+  sync -d "$file.new~"
   mv -f "$file.new~" "$file"' "$TARGET" || {
   # The cluster works without this file, so no command stops for it.
   warn "$LOGIN_USER cannot write $TARGET, which stays as it is; for a kubeconfig, run: k8s-cluster kubeconfig --output FILE"

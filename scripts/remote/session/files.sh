@@ -47,7 +47,7 @@ write_files() {
       make_folder_for "$path"
       install -m "$mode" /dev/null "$path.new~"
       printf '%s' "${FILE_TEXTS[index]}" >"$path.new~"
-      sync "$path.new~"
+      sync -d "$path.new~"
       mv "$path.new~" "$path"
       mkdir -p "$STATE/written"
       # A checksum of a private file would help to guess its password.

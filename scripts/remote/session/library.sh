@@ -87,7 +87,7 @@ write_patches() {
   install -d -m 700 "$folder"
   while shift && (($#)); do
     printf '%s' "$2" >"$folder/$1"
-    sync "$folder/$1"
+    sync -d "$folder/$1"
     shift
   done
 }
@@ -119,15 +119,15 @@ http_get() {
 set_marker() {
   mkdir -p "$STATE"
   (umask 077 && printf '%s' "${2:-}" >"$STATE/.$1")
-  sync "$STATE/.$1"
+  sync -d "$STATE/.$1"
   mv "$STATE/.$1" "$STATE/$1"
-  sync "$STATE"
+  sync -d "$STATE"
 }
 
 clear_marker() {
   [[ -e $STATE/$1 ]] || return 0
   rm "$STATE/$1"
-  sync "$STATE"
+  sync -d "$STATE"
 }
 
 # Whether /var/lib/etcd holds data with no sign of kubeadm or this tool, as when the host runs an etcd of its own.

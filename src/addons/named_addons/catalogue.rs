@@ -10,19 +10,14 @@ use crate::report;
 use crate::spec::ClusterSpec;
 use crate::survey::Survey;
 
-/// The add-on's entry in the version table.
-pub(super) fn entry(table: &mut AddonVersions, addon: NamedAddon) -> &mut Version {
-    match addon {
-        NamedAddon::Storage => &mut table.local_path,
-        NamedAddon::Metrics => &mut table.metrics_server,
-        NamedAddon::LoadBalancer(_) => &mut table.metallb,
-        NamedAddon::Ingress => &mut table.traefik_chart,
-    }
+/// The version that the user has chosen, or else the one that goes with this Kubernetes.
+pub fn version(spec: &ClusterSpec, addon: NamedAddon) -> Version {
+    version_in(&spec.versions().addons, addon)
 }
 
-/// The version that goes with this Kubernetes.
-pub fn version(spec: &ClusterSpec, addon: NamedAddon) -> Version {
-    entry(&mut spec.defaults.addons.clone(), addon).clone()
+pub fn version_in(table: &AddonVersions, addon: NamedAddon) -> Version {
+    let entry = table.clone().entry(addon.name()).cloned();
+    entry.expect("each add-on has an entry")
 }
 
 pub fn fetch(spec: &ClusterSpec, addon: NamedAddon) -> Result<Package> {

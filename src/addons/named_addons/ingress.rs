@@ -24,7 +24,7 @@ fn values(is_default: bool) -> String {
 }
 
 pub fn fetch(spec: &ClusterSpec) -> Result<Package> {
-    let version = &spec.defaults.addons.traefik_chart;
+    let version = &spec.versions().addons.traefik_chart;
     let location = format!("traefik.github.io/charts/traefik/traefik-{version}.tgz");
     let chart = Chart {
         source: ChartSource::File(Source::Published(location)),

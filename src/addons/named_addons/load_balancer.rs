@@ -21,7 +21,7 @@ const POOL: &str = "k8s-cluster";
 pub fn fetch(spec: &ClusterSpec) -> Result<Package> {
     let location = format!(
         "raw.githubusercontent.com/metallb/metallb/v{}/config/manifests/metallb-native.yaml",
-        spec.defaults.addons.metallb
+        spec.versions().addons.metallb
     );
     // kubeadm labels every master as unfit for load balancers, which would leave a cluster of masters with none.
     parts::fetch_manifest(spec, "MetalLB", location, |objects| {

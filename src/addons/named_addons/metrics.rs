@@ -15,7 +15,7 @@ const NAME: &str = "metrics-server";
 pub fn fetch(spec: &ClusterSpec) -> Result<Package> {
     let location = format!(
         "github.com/kubernetes-sigs/metrics-server/releases/download/v{}/components.yaml",
-        spec.defaults.addons.metrics_server
+        spec.versions().addons.metrics_server
     );
     // Unless it is told otherwise, a kubelet of kubeadm's signs its own certificate, which nobody can check.
     let asks_for_certificate = spec

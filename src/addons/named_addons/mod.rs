@@ -9,4 +9,4 @@ mod proof;
 pub mod removal;
 mod storage;
 
-pub use catalogue::{fetch, fetch_all, install, mention_unlisted, version};
+pub use catalogue::{fetch, fetch_all, install, mention_unlisted, version_in};

@@ -31,7 +31,8 @@ pub fn find(cluster: &Cluster, name: &str) -> Result<NamedAddon> {
 pub fn remove(cluster: &Cluster, survey: &mut Survey, addon: NamedAddon) -> Result<()> {
     let stored = cluster.state.record.clone().unwrap_or_default();
     if let Some(installed) = stored.addons.get(addon.name()) {
-        *catalogue::entry(&mut survey.spec.defaults.addons, addon) = installed.clone();
+        survey.spec.settings.addon_versions =
+            Some([(addon.name().into(), installed.clone())].into());
     }
     let master = &cluster.master;
     match catalogue::fetch(&survey.spec, addon)? {
@@ -57,6 +58,9 @@ pub fn remove(cluster: &Cluster, survey: &mut Survey, addon: NamedAddon) -> Resu
     }
     let mut record = stored.clone();
     record.addons.remove(addon.name());
+    if let Some(chosen) = &mut record.settings.addon_versions {
+        chosen.remove(addon.name());
+    }
     if let NamedAddon::LoadBalancer(_) = addon {
         record.load_balancer = None;
     }

@@ -17,7 +17,7 @@ const NAME: &str = "local-path";
 pub fn fetch(spec: &ClusterSpec) -> Result<Package> {
     let location = format!(
         "raw.githubusercontent.com/rancher/local-path-provisioner/v{}/deploy/local-path-storage.yaml",
-        spec.defaults.addons.local_path
+        spec.versions().addons.local_path
     );
     parts::fetch_manifest(spec, NAME, location, pin_helper_image)
 }

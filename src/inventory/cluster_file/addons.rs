@@ -1,7 +1,7 @@
 //! The cluster file's `addons`: plain names, manifests and Helm charts.
 
 use crate::config::yaml::{self, Mistake, Node};
-use crate::config::{Addon, Chart, ChartSource, NamedAddon, Source};
+use crate::config::{Addon, AddonRequests, Chart, ChartSource, Source};
 use crate::inventory::values;
 use std::path::Path;
 
@@ -16,15 +16,15 @@ const KEYS: [&str; 7] = [
 ];
 
 /// The add-ons that are given by name.
-pub fn named(list: &Node) -> Result<Vec<NamedAddon>, Mistake> {
-    let mut addons = Vec::new();
+pub fn named(list: &Node) -> Result<AddonRequests, Mistake> {
+    let mut addons = AddonRequests::default();
     for item in list.items() {
         if item.as_text().is_some() {
             item.parse_with(|text| {
                 if text.contains("://") || text.ends_with(".yaml") || text.ends_with(".yml") {
                     return Err("for a manifest, write `manifest:` before it".into());
                 }
-                text.parse::<NamedAddon>()?.add_to(&mut addons)
+                addons.add(text)
             })?;
         }
     }

@@ -94,7 +94,6 @@ pub fn read(root: &Node, text: &str, folder: &Path) -> Result<Inventory, Mistake
         addons: root
             .field("addons", |list| addons::read(list, text, folder))?
             .unwrap_or_default(),
-        named_addons: root.field("addons", addons::named)?.unwrap_or_default(),
         registries: Some(
             root.field("registries", |map| registries::read(map, folder))?
                 .unwrap_or_default(),
@@ -102,6 +101,10 @@ pub fn read(root: &Node, text: &str, folder: &Path) -> Result<Inventory, Mistake
         bundle: root.field("bundle", |node| values::path(node, folder))?,
         ..hosts::read(root, folder)?
     };
+    if let Some(named) = root.field("addons", addons::named)? {
+        file.named_addons = named.addons;
+        file.settings.addon_versions = named.versions;
+    }
     if let Some(kubeadm) = kubeadm {
         file.kubeadm_master = kubeadm.master;
         file.notes.extend(kubeadm.notes);
@@ -158,6 +161,7 @@ fn settings(
         no_proxy: root.field("no-proxy", comma_list)?,
         single_node: root.field("single-node", Node::truth)?,
         kubeadm_config: kubeadm.map(|file| file.overrides.clone()),
+        ..Default::default()
     })
 }
 

@@ -46,6 +46,10 @@ pub struct Facts {
     pub has_network_manager: bool,
     pub has_overlay: bool,
     pub has_bridge_netfilter: bool,
+    /// The release of the running kernel, if `br_netfilter` is not installed for it.
+    pub kernel_without_modules: Option<String>,
+    /// The processor lacks the instructions of x86-64-v2, as QEMU's default one does.
+    pub has_old_processor: bool,
     /// Swap is on now, or will be after a reboot.
     pub has_swap: bool,
     /// Older than the glibc 2.34 that containerd's usual build needs, as on RHEL 8 and Ubuntu 20.04.

@@ -19,6 +19,11 @@ const TOOLS: [&str; 18] = [
     "conntrack", "cmp", "find", "runuser", "curl", "keepalived", "haproxy",
 ];
 
+/// The flags of /proc/cpuinfo that make up the level x86-64-v2.
+const X86_64_V2: [&str; 7] = [
+    "cx16", "lahf_lm", "pni", "popcnt", "sse4_1", "sse4_2", "ssse3",
+];
+
 /// The host as it is at this instant.
 pub fn now(host: &Host) -> Result<Facts> {
     read(host.run(step().flag("AT_REST", false))?)
@@ -66,6 +71,8 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
     let libc_minor = found.text("libc").strip_prefix("glibc 2.");
     let swap_is_on = file("/proc/swaps").is_some_and(|swaps| swaps.lines().count() > 1);
     let lines = |key: &str| Vec::from_iter(found.text(key).lines().map(String::from));
+    // Only x86 has these.
+    let cpu_flags = Vec::from_iter(found.text("cpu-flags").split_whitespace());
     let links = json("addresses");
     let (internal_addresses, addresses) = array(&links)
         .flat_map(addresses_of)
@@ -108,6 +115,9 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
         has_network_manager: found.has("network-manager"),
         has_overlay: file("/proc/filesystems").is_some_and(|all| all.contains("overlay")),
         has_bridge_netfilter: found.has("bridge-netfilter"),
+        kernel_without_modules: found.get("kernel-without-modules").map(str::to_owned),
+        has_old_processor: !cpu_flags.is_empty()
+            && !X86_64_V2.iter().all(|flag| cpu_flags.contains(flag)),
         has_swap: swap_is_on || found.has("swap-in-fstab"),
         has_old_libc: libc_minor
             .is_some_and(|minor| minor.parse().is_ok_and(|minor: u32| minor < 34)),

@@ -140,18 +140,29 @@ fn config(
     let at_least = |major, minor| version.is_none_or(|version| version.at_least(major, minor));
     let pause = serde_json::Value::from(spec.image("pause", &spec.defaults.pause));
     let folders = own.folders();
-    let (format, runtime, images) = if at_least(2, 0) {
-        (
-            3,
+    // containerd refuses a drop-in of a newer format than this file's, so it gets the newest that is sure to be read.
+    let format = if version.is_some() && at_least(2, 3) {
+        4
+    } else if at_least(2, 0) {
+        3
+    } else {
+        2
+    };
+    let (runtime, images) = match format {
+        2 => ("io.containerd.grpc.v1.cri", "io.containerd.grpc.v1.cri"),
+        _ => (
             "io.containerd.cri.v1.runtime",
             "io.containerd.cri.v1.images",
-        )
-    } else {
-        (2, "io.containerd.grpc.v1.cri", "io.containerd.grpc.v1.cri")
+        ),
     };
     let sandbox = match format {
-        3 => format!("\n[plugins.\"{images}\".pinned_images]\n  sandbox = {pause}"),
-        _ => format!("  sandbox_image = {pause}"),
+        2 => format!("  sandbox_image = {pause}"),
+        _ => format!("\n[plugins.\"{images}\".pinned_images]\n  sandbox = {pause}"),
+    };
+    let selinux = if own.uses_selinux() {
+        "\n  enable_selinux = true"
+    } else {
+        ""
     };
     let plugins = if at_least(2, 1) {
         r#"bin_dirs = ["/opt/cni/bin"]"#
@@ -166,7 +177,7 @@ fn config(
 {folders}imports = ["/etc/containerd/conf.d/*.toml"]
 
 [plugins."{runtime}"]
-  restrict_oom_score_adj = {restrict_oom}
+  restrict_oom_score_adj = {restrict_oom}{selinux}
 {sandbox}
 
 [plugins."{images}".registry]

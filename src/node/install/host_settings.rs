@@ -1,7 +1,7 @@
 //! The settings of a host's own containerd configuration that go into the one that replaces it.
 //!
-//! These are its folders, runtimes, snapshotter and registries. Others could keep Kubernetes from running, or mean
-//! something else in the new format. The step that replaces the file names those.
+//! These are its folders, runtimes, snapshotter, registries and use of SELinux. Others could keep Kubernetes from
+//! running, or mean something else in the new format. The step that replaces the file names those.
 
 use super::registries;
 use crate::config::pattern;
@@ -38,6 +38,11 @@ impl HostSettings {
     pub fn folders(&self) -> String {
         let line = |key: &str| Some(format!("{key} = {}\n", self.get(&[key])?));
         ["root", "state"].into_iter().filter_map(line).collect()
+    }
+
+    /// It is left to the host, since only the right policy and labels let the control plane's pods at their files.
+    pub fn uses_selinux(&self) -> bool {
+        self.get(&[CRI, "enable_selinux"]).and_then(Value::as_bool) == Some(true)
     }
 
     pub fn has_logins(&self) -> bool {

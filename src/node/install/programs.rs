@@ -32,7 +32,7 @@ pub fn package_manager(machine: &Machine) -> Option<&'static str> {
         .find(|manager| machine.facts.has_tool(manager))
 }
 
-pub fn missing_packages(spec: &ClusterSpec, machine: &Machine) -> Vec<&'static str> {
+pub fn missing_packages(spec: &ClusterSpec, machine: &Machine) -> Vec<String> {
     let keeps_vip = machine.is_master() && spec.settings.vip().is_some();
     let is_needed = |tool: &str| match tool {
         "modprobe" => !machine.facts.is_container,
@@ -49,12 +49,18 @@ pub fn missing_packages(spec: &ClusterSpec, machine: &Machine) -> Vec<&'static s
     let missing = SYSTEM_TOOLS
         .iter()
         .filter(|(tool, ..)| is_needed(tool) && !machine.facts.has_tool(tool));
-    let mut packages: Vec<&str> = missing
-        .map(|(_, deb, rpm)| if apt { *deb } else { *rpm })
+    let mut packages: Vec<String> = missing
+        .map(|(_, deb, rpm)| if apt { deb } else { rpm }.to_string())
         .collect();
     packages.dedup();
     if !machine.facts.has_trust_store && pulls_from_upstream(spec, machine) {
-        packages.push("ca-certificates");
+        packages.push("ca-certificates".into());
+    }
+    // RHEL 10's cloud images lack these. As a dependency of iptables, dnf would take the newest kernel's.
+    if let Some(kernel) = &machine.facts.kernel_without_modules
+        && package_manager(machine) == Some("dnf")
+    {
+        packages.push(format!("kernel-modules-extra-{kernel}"));
     }
     packages
 }

@@ -78,7 +78,7 @@ pub fn first_patches(spec: &ClusterSpec) -> Patches {
 
 fn kubelet_config(spec: &ClusterSpec, master: &Machine) -> Value {
     let mut generated = json!({"cgroupDriver": "systemd"});
-    if (spec.skips(Check::Cgroups) || !master.facts.has_cgroup_v2) && spec.version.at_least(1, 35) {
+    if (spec.allows_cgroup_v1() || !master.facts.has_cgroup_v2) && spec.version.at_least(1, 35) {
         generated["failCgroupV1"] = false.into();
     }
     spec.kubeadm.over("KubeletConfiguration", generated)
@@ -99,9 +99,11 @@ fn registration(spec: &ClusterSpec, machine: &Machine) -> Value {
         (Check::Memory, "Mem"),
         (Check::Cgroups, "SystemVerification"),
     ];
+    let may_use_cgroup_v1 =
+        !machine.facts.has_cgroup_v2 && spec.version.at_least(1, 35) && spec.allows_cgroup_v1();
     let mut ignored: Vec<&str> = equivalents
         .iter()
-        .filter(|(ours, _)| spec.skips(*ours))
+        .filter(|(ours, _)| spec.skips(*ours) || (*ours == Check::Cgroups && may_use_cgroup_v1))
         .map(|(_, theirs)| *theirs)
         .collect();
     if !spec.version.at_least(1, 32)

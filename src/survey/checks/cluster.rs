@@ -1,12 +1,28 @@
 //! Checks of whose a host is, and of settings that a running cluster cannot change.
 
 use super::finding::Findings;
-use super::scope::Scope;
+use super::scope::{Purpose, Scope};
+use crate::artifacts::{DEFAULT_MINOR, OLDEST_MAINTAINED_MINOR};
 use crate::config::{Check, Cni, VersionRequest};
 use crate::network;
 use crate::node::faults::{self, Fix};
 use crate::node::kubeadm::reconfigure;
 use crate::node::{Marker, State, paths};
+
+/// Only a new cluster still has the choice.
+pub fn is_maintained(scope: &Scope, findings: &mut Findings) {
+    let minor = scope.spec.version.0.minor;
+    if minor < OLDEST_MAINTAINED_MINOR
+        && scope.cluster.is_none()
+        && matches!(scope.purpose, Purpose::SetUp)
+    {
+        findings.warn(
+            Check::Programs,
+            format!("Kubernetes 1.{minor} no longer gets security fixes"),
+            format!("unless you need it, choose --kubernetes-version 1.{DEFAULT_MINOR}"),
+        );
+    }
+}
 
 pub fn membership(scope: &Scope, findings: &mut Findings) {
     let machine = findings.machine;

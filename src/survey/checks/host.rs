@@ -3,7 +3,7 @@
 use super::finding::Findings;
 use super::scope::Scope;
 use crate::artifacts::{Component, containerd_to_reach};
-use crate::config::Check;
+use crate::config::{Check, Cni};
 use crate::node::State;
 use crate::node::install::{kernel, programs};
 use crate::node::paths::{self, HEADER};
@@ -14,6 +14,7 @@ const MAX_CLOCK_SKEW: i64 = 240;
 
 pub fn fitness(scope: &Scope, findings: &mut Findings) {
     platform(findings);
+    processor(scope, findings);
     size(findings);
     cgroups(scope, findings);
     clock(scope, findings);
@@ -54,6 +55,15 @@ fn platform(findings: &mut Findings) {
             ),
         );
     }
+    if let Some(kernel) = &facts.kernel_without_modules
+        && programs::package_manager(findings.machine) != Some("dnf")
+    {
+        findings.refuse(
+            Check::Modules,
+            format!("its running kernel, {kernel}, has no module br_netfilter"),
+            "if a newer kernel is installed, reboot; otherwise install this kernel's modules",
+        );
+    }
     if facts.is_selinux_enforcing {
         findings.warn(
             Check::Selinux,
@@ -61,6 +71,33 @@ fn platform(findings: &mut Findings) {
             "if a pod is denied something, see: ausearch -m avc",
         );
     }
+}
+
+/// From 3.31, Calico's images are based on RHEL 9, whose C library does not start on an older processor.
+pub fn processor(scope: &Scope, findings: &mut Findings) {
+    let spec = scope.spec;
+    let mut calico = spec.versions().calico;
+    if let Some(cluster) = scope.cluster
+        && let Some(running) = cluster.network_version()
+        && scope.asked.cni_version.is_none()
+        && (!spec.is_upgrade || cluster.has_owners_network())
+    {
+        calico = running.clone();
+    }
+    if !findings.machine.facts.has_old_processor
+        || spec.cni != Cni::Calico
+        || !calico.at_least(3, 31)
+    {
+        return;
+    }
+    let mut fix =
+        "give the VM the CPU type `host` (in QEMU, -cpu host; in libvirt, host-passthrough)"
+            .to_owned();
+    if scope.cluster.is_none() {
+        fix += ", or choose --cni flannel";
+    }
+    let message = format!("its processor is older than x86-64-v2, which Calico {calico} needs");
+    findings.refuse(Check::Platform, message, fix);
 }
 
 fn size(findings: &mut Findings) {
@@ -96,7 +133,8 @@ fn cgroups(scope: &Scope, findings: &mut Findings) {
             fix,
         );
     }
-    if !facts.has_cgroup_v2 && scope.spec.version.at_least(1, 35) {
+    if !facts.has_cgroup_v2 && scope.spec.version.at_least(1, 35) && !scope.spec.allows_cgroup_v1()
+    {
         let message = format!(
             "it uses cgroup v1, which Kubernetes {} refuses",
             scope.spec.version

@@ -43,6 +43,7 @@ pub fn run(scope: &Scope) -> Vec<Finding> {
             upgrade::node(scope, findings);
             settings::before_upgrade(scope, findings);
             host::containerd_version(scope.spec, findings);
+            host::processor(scope, findings);
             leftovers::manifest_copies(true, findings);
             if machine.is_managed_elsewhere() {
                 settings::programs(scope, findings);
@@ -86,6 +87,7 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
     identity::own_place(scope.purpose, findings);
     if machine.is_lead() {
         cluster::settings(scope, findings);
+        cluster::is_maintained(scope, findings);
         cluster::existing_network(scope, findings);
         cluster::owners_network(scope, findings);
         cluster::etcd_alarm(scope, findings);

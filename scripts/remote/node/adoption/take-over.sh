@@ -17,7 +17,7 @@ note() {
       sync -f "$before"
     fi
     echo "$path" >>"$before/paths"
-    sync "$before/paths"
+    sync -d "$before/paths"
   done
 }
 
@@ -37,7 +37,7 @@ copy_component() {
     note "$target" "$target.new~"
     mkdir -p $to
     install -m 755 "$program" "$target.new~" || fail "cannot copy $program to $to" "free some space there"
-    sync "$target.new~"
+    sync -d "$target.new~"
     mv "$target.new~" "$target"
   done
   if has restorecon; then restorecon "${targets[@]}"; fi

@@ -11,7 +11,7 @@ trap 'rm -rf "$INCOMING" "$TARGET.new~"' EXIT
 [[ $OWNER == *:* ]] || OWNER+=: # the user's own group
 chown -h -- "$OWNER" "$TARGET.new~" || fail "the host has no owner ${OWNER%:}" "name a user that exists there"
 chmod "$MODE" "$TARGET.new~"
-sync "$TARGET.new~"
+sync -d "$TARGET.new~"
 back_up "$TARGET"
 # For restart-readers.sh to fall back on. A run that was cut short has kept it already.
 if ((${#COMPONENTS[@]})) && [[ -f $TARGET && ! -e $TARGET.old~ ]]; then cp -pL "$TARGET" "$TARGET.old~"; fi

@@ -108,6 +108,10 @@ fi
 present no-trust-store lacks_trust_store
 present network-manager test -d /run/NetworkManager
 present bridge-netfilter test -d /proc/sys/net/bridge
+if [[ ! -d /proc/sys/net/bridge && ! -e /run/systemd/container ]] && has modprobe && ! modprobe -qn br_netfilter; then
+  value kernel-without-modules "$(uname -r)"
+fi
+value cpu-flags "$(sed -n '/^flags/{s/.*: //p;q}' /proc/cpuinfo)"
 # The file is absent until its module loads, which says nothing against the host.
 conntrack_limit=/proc/sys/net/netfilter/nf_conntrack_max
 present conntrack-read-only test -e $conntrack_limit -a ! -w $conntrack_limit

@@ -71,7 +71,7 @@ save_rules() {
   local rule
   mkdir -p "$STATE"
   for rule in "${!ours[@]}"; do echo "${ours[$rule]} $rule"; done >"$list.new~"
-  sync "$list.new~"
+  sync -d "$list.new~"
   mv "$list.new~" "$list"
 }
 

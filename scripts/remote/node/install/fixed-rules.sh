@@ -52,7 +52,7 @@ take_over_records() {
   for record in "$STATE"/firewall{,-ceph,-load-balancer}; do
     [[ -e $record ]] || continue
     rules_of_record "$record" | sed 's/^/added /' >>"$STATE/firewall-fixed"
-    sync "$STATE/firewall-fixed"
+    sync -d "$STATE/firewall-fixed"
     rm -f "$record" "$STATE/written/${record//\//-}"
   done
 }

@@ -1,9 +1,12 @@
 # shellcheck shell=bash
 # Loads modules, sets sysctls and stops swap, now and for later boots. Only what is wrong is named.
 declare -g STOP_SWAP
-declare -ga MODULES SYSCTLS
+declare -ga FILE_PATHS MODULES SYSCTLS
 
 write_files
+if [[ ${FILE_PATHS[*]} == */NetworkManager/* ]] && systemctl -q is-active NetworkManager; then
+  within 30 nmcli general reload conf || warn "NetworkManager may take over the pods' interfaces until it is restarted"
+fi
 for module in "${MODULES[@]}"; do
   modprobe "$module" || fail "cannot load the kernel module $module" \
     "install the running kernel's modules (kernel-modules-extra on RHEL 10), or reboot into the installed kernel"
@@ -16,7 +19,7 @@ if [[ -n $STOP_SWAP ]]; then
   if grep -qsE "$swap_line" /etc/fstab; then
     back_up /etc/fstab
     sed -i --follow-symlinks -E "/$swap_line/s/^/# disabled by k8s-cluster: /" /etc/fstab
-    sync /etc/fstab /etc
+    sync -d /etc/fstab /etc
   fi
   swapoff -a || fail "cannot turn swap off" "free some memory, so that what is swapped out fits"
 fi

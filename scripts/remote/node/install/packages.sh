@@ -26,6 +26,10 @@ while busy=$(holder) && [[ -n $busy ]]; do
   sleep 1
 done
 
+advice="fix the host's package sources, or install them by hand"
+if [[ ${PACKAGES[*]} == *kernel-modules-extra* ]]; then
+  advice+="; if they no longer have the running kernel, run \`dnf install kernel-modules-extra\` and reboot"
+fi
 case $MANAGER in
   apt-get)
     export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
@@ -37,7 +41,7 @@ case $MANAGER in
     ;;
   dnf) dnf -y install "${PACKAGES[@]}" ;;
   zypper) ZYPP_LOCK_TIMEOUT=120 zypper --non-interactive install --no-recommends "${PACKAGES[@]}" ;;
-esac || fail "$MANAGER could not install ${PACKAGES[*]}" "fix the host's package sources, or install them by hand"
+esac || fail "$MANAGER could not install ${PACKAGES[*]}" "$advice"
 
 # Debian starts a service of its own, which has nothing to do.
 if [[ " ${PACKAGES[*]} " == *' haproxy '* ]]; then systemctl -q disable --now haproxy; fi

@@ -31,7 +31,7 @@ give_to() {
     touch "$owed"
     printf '%s' "$3" >"$2.new~"
     chmod 644 "$2.new~"
-    sync "$2.new~"
+    sync -d "$2.new~"
     mv "$2.new~" "$2"
   fi
   [[ -e $owed ]] || return 0

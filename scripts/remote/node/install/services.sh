@@ -5,6 +5,8 @@ declare -ga FILE_PATHS PATCHES
 
 drop_in=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
 working=$STATE/working-kubelet.tar
+containerd_files=(/etc/containerd/config.toml /etc/systemd/system/containerd.service{,.d/k8s-cluster-proxy.conf})
+working_containerd=$STATE/working-containerd.tar
 
 restart_kubelet() {
   local port address
@@ -43,6 +45,20 @@ roll_back() {
   fail "the kubelet keeps crashing with the new settings, and has its old ones again"
 }
 
+# roll_back_containerd MESSAGE: gives containerd the settings that it last ran with, and fails.
+roll_back_containerd() {
+  local path advice="fix the setting or the file in /etc/containerd/conf.d that these lines name, and run the command again"
+  journalctl -q -u containerd -n 300 -o cat | grep -iE '^containerd: |level=(error|fatal)|failed to load' | tail -n 1 || true
+  [[ -e $working_containerd ]] || fail "$1" "$advice"
+  for path in "${containerd_files[@]}"; do rm -f "$path" "$(sum_file_of "$path")"; done
+  tar -xpPf "$working_containerd"
+  systemctl daemon-reload
+  systemctl reset-failed containerd
+  within 90 systemctl restart containerd || fail "$1, nor with its old settings" "$advice"
+  rm "$working_containerd"
+  fail "$1 with the new settings, and has its old ones again" "$advice"
+}
+
 # containerd_settings ARGUMENT...: each setting that containerd prints, on a line with the name of its table.
 containerd_settings() {
   containerd "$@" 2>/dev/null | awk '{ $1 = $1 } /^\[/ { table = $0 " "; next } / = / { print table $0 }'
@@ -71,7 +87,15 @@ name_lost_containerd_settings() {
 # An interrupted run has kept them already.
 if [[ -n $MEMBER && ! -e $working && ! -e $STATE/restart-kubelet && -n $(kubelet_started) ]]; then
   tar -cPf "$working.part" --ignore-failed-read "$drop_in" /var/lib/kubelet/config.yaml
-  sync "$working.part" && mv "$working.part" "$working"
+  sync -d "$working.part" && mv "$working.part" "$working"
+fi
+
+if [[ ${FILE_PATHS[*]} == *containerd* && ! -e $working_containerd ]] && systemctl -q is-active containerd; then
+  mkdir -p "$STATE"
+  # The checksums tell this tool's files from edited ones. The files may hold passwords.
+  for path in "${containerd_files[@]}"; do printf '%s\n' "$path" "$(sum_file_of "$path")"; done |
+    (umask 077 && tar -cPf "$working_containerd.part" --ignore-failed-read -T - 2>/dev/null)
+  sync -d "$working_containerd.part" && mv "$working_containerd.part" "$working_containerd"
 fi
 
 if [[ -n $NEW_KUBELET_CONFIG ]]; then
@@ -89,16 +113,17 @@ systemctl daemon-reload
 
 if [[ -e $STATE/restart-containerd ]] || ! systemctl -q is-active containerd; then
   echo "restarting containerd"
-  within 90 systemctl restart containerd || fail "containerd does not start"
+  within 90 systemctl restart containerd || roll_back_containerd "containerd does not start"
   # Read back what is in force: an imported file can undo the settings.
   [[ $(containerd config dump) == *'SystemdCgroup = true'* ]] ||
     fail "containerd does not use the systemd cgroup driver" "see what /etc/containerd/conf.d overrides"
   plugins=$(ctr plugins ls)
-  grep -qE '^io.containerd.grpc.v1 +cri .* ok' <<<"$plugins" || fail "containerd's CRI plugin did not load"
+  grep -qE '^io.containerd.grpc.v1 +cri .* ok' <<<"$plugins" || roll_back_containerd "containerd does not load its CRI plugin"
   runc --version >/dev/null || fail "runc does not start" \
     "install what that line says is missing, or choose another --runc-version"
   clear_marker restart-containerd
 fi
+rm -f "$working_containerd"
 
 # On a host that has yet to join, kubeadm starts the kubelet.
 if [[ -n $MEMBER ]]; then

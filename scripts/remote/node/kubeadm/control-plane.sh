@@ -25,7 +25,7 @@ manifest=/etc/kubernetes/manifests/$COMPONENT.yaml
 if [[ ! -s $manifest ]]; then
   rm -f "$manifest"
   run_phase "${PHASE[@]}"
-  sync "$manifest"
+  sync -d "$manifest"
   await_health || fail "$COMPONENT did not come up"
   write_files
   exit 0
@@ -81,6 +81,6 @@ if ! cmp -s "$manifest" "${copies[$manifest]}" && ! await_new_pod; then
   fail "$COMPONENT did not come up with the new settings, and has its old ones again"
 fi
 trap 'rm -rf $private' EXIT
-sync "${changed[@]}"
+sync -d "${changed[@]}"
 [[ -z $NEW_NAMES ]] || rm "${copies[$pki/apiserver.key]}"
 write_files

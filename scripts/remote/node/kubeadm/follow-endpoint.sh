@@ -14,7 +14,7 @@ point() {
   [[ $(server_in "$1") != @(''|"$SERVER") ]] || return 0
   echo "$1 led to $(server_in "$1")"
   sed -i --follow-symlinks -E "s#^( *server: https://).*#\\1$SERVER#" "$1"
-  sync "$1"
+  sync -d "$1"
 }
 
 as_node() { IDENTITY=kubelet admin --server "https://$SERVER" "$@"; }

@@ -66,7 +66,7 @@ else
     clear_marker initialising
     fail "kubeadm cannot make the cluster's CA" "fix --kubeadm-config, or the CA in /etc/kubernetes/pki"
   fi
-  sync /etc/kubernetes/pki/ca.*
+  sync -d /etc/kubernetes/pki/ca.*
   set_marker initialising "$(</etc/kubernetes/pki/ca.crt)"
   supervised_kubeadm init --config "$private/init.yaml" --skip-token-print
 fi

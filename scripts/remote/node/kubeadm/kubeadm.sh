@@ -17,7 +17,7 @@ clear_the_way() {
     progress "clear what an earlier cluster or attempt left"
     if [[ ! -e $STATE/own-files.tar && -s $STATE/own-files ]]; then
       (umask 077 && tar -cf "$STATE/own-files.part" -P --ignore-failed-read --null -T "$STATE/own-files")
-      sync "$STATE/own-files.part" && mv "$STATE/own-files.part" "$STATE/own-files.tar"
+      sync -d "$STATE/own-files.part" && mv "$STATE/own-files.part" "$STATE/own-files.tar"
     fi
     set_node_aside
     progress "run kubeadm $1"
@@ -45,7 +45,7 @@ clear_the_way() {
   for folder in /etc/kubernetes/{pki,manifests} /var/lib/kubelet /etc/cni/net.d; do
     [[ ! -d $folder ]] || find "$folder/" -xdev ! -type d -print0
   done >"$STATE/own-files"
-  sync "$STATE/own-files"
+  sync -d "$STATE/own-files"
 }
 
 # The marker is empty until init has made the CA, which must not pass for one that the user supplied.
@@ -105,7 +105,7 @@ supervised_kubeadm() {
     if [[ -n $reason ]]; then frame fail "$reason" && kill "$kubeadm"; fi
   done 9>&- &
   wait "$kubeadm" 2>/dev/null || fail "kubeadm $1 failed"
-  find /etc/kubernetes /var/lib/kubelet -maxdepth 3 -name pods -prune -o \( -type f -o -type d \) -exec sync {} + ||
+  find /etc/kubernetes /var/lib/kubelet -maxdepth 3 -name pods -prune -o \( -type f -o -type d \) -exec sync -d {} + ||
     true # a file may vanish meanwhile
   mv "$STATE/own-files" "$STATE/own-files.found"
   value kubelet-started "$(kubelet_started)"

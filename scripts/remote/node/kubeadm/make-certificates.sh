@@ -15,12 +15,12 @@ make_certificates() (
       fail "kubeadm cannot make the certificate $name" "see that this master has its CA's key in $pki"
     install -m 600 "$new/$name.key" "$pki/$name.key.new~"
     install -m 644 "$new/$name.crt" "$pki/$name.crt.new~"
-    sync "$pki/$name".{key,crt}.new~
+    sync -d "$pki/$name".{key,crt}.new~
     # A key is useless without its certificate, so nothing may end the step between the two.
     trap '' TERM
     mv "$pki/$name.key.new~" "$pki/$name.key"
     mv "$pki/$name.crt.new~" "$pki/$name.crt"
     trap - TERM
-    sync "$pki/$name".{key,crt}
+    sync -d "$pki/$name".{key,crt}
   done
 )

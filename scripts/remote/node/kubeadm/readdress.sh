@@ -20,7 +20,7 @@ rewrite() {
   # The kubelet ignores a manifest whose name starts with a dot.
   cp -p "$1" "${1%/*}/.readdressed"
   with_new_address <"$1" >"${1%/*}/.readdressed"
-  sync "${1%/*}/.readdressed"
+  sync -d "${1%/*}/.readdressed"
   mv "${1%/*}/.readdressed" "$1"
 }
 

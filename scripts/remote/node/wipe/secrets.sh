@@ -165,7 +165,7 @@ overwrite_deleted_containers() {
 # A step deletes its own files in /run, unless it is killed.
 delete_other_secrets() {
   rm -rf /run/k8s-cluster.{private,certificates,hook.*,compare.*} "$TRANSIT/unpack"
-  rm -rf "${STATE:?}"/{restoring,staged,{copy,access,edits}-before-restore}
+  rm -rf "${STATE:?}"/{restoring,staged,working-containerd.tar*,{copy,access,edits}-before-restore}
   rm -f /etc/kubernetes/{.restored,.readdressed}
   delete_keys_in_kubeconfig_copies
   delete_network_tokens
