@@ -227,8 +227,14 @@ impl ClusterState {
 
     /// What the cluster contributes to a run's settings.
     pub fn running(&self) -> Running {
+        let record = self.record.clone().unwrap_or_default();
+        let mut recorded = record.settings;
+        // A version is recorded before it is installed, and one that failed must not be tried for ever.
+        if let Some(chosen) = &mut recorded.addon_versions {
+            chosen.retain(|name, version| record.addons.get(name) == Some(version));
+        }
         Running {
-            recorded: self.record.clone().unwrap_or_default().settings,
+            recorded,
             version: self.version.clone(),
             pod_cidr: self.range("podSubnet"),
             service_cidr: self.range("serviceSubnet"),

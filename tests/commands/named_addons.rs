@@ -227,6 +227,9 @@ fn a_named_version_is_installed_and_kept_until_another_is_named() {
         .exits(2)
         .says("two versions");
     world.run("remove-addon --master m1 --yes storage").ok();
+    world.fail("m1: apply local-path");
+    world.run("up --master m1 --addon storage@9.9.9").exits(1);
+    world.release("m1: apply local-path");
     world.run("up --master m1 --addon storage").ok();
     installed().says("storage 0.0.37");
 }

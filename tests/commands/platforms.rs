@@ -18,6 +18,13 @@ fn calico_is_refused_on_a_processor_that_it_cannot_start_on() {
     world.run("check --master m1 w1 --cni flannel").ok();
     world.run("check --master m1 w1 --cni-version 3.30.7").ok();
 
+    let older = world.copy(&[]);
+    older.run("up --master m1 w1 --cni-version 3.30.7").ok();
+    older
+        .run("up --master m1 w1 --cni-version 3.32.3")
+        .exits(3)
+        .says("older than x86-64-v2");
+
     let newer = "pni ssse3 cx16 sse4_1 sse4_2 popcnt lahf_lm";
     world.host("w1", |host| host.facts.insert("cpu-flags", newer));
     world.run("check --master m1 w1").ok();
@@ -70,4 +77,18 @@ fn cgroup_v1_needs_its_flag_only_for_the_first_command() {
     world.run("backup --master m1 --output lab.backup").ok();
     world.run("restore --master m1 --yes lab.backup").ok();
     assert!(config("m1: restore the cluster").contains("SystemVerification"));
+}
+
+#[test]
+fn a_restore_cannot_know_its_calico_and_so_only_warns_of_the_processor() {
+    let world = World::built();
+    world.run("backup --master m1 --output lab.backup").ok();
+    world.host("m1", |host| {
+        host.wipe();
+        host.facts.insert("cpu-flags", QEMU64)
+    });
+    world
+        .run("restore --master m1 --yes lab.backup")
+        .ok()
+        .says("which Calico 3.31 or later needs");
 }

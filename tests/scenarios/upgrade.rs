@@ -64,7 +64,7 @@ mod faults {
             .says("cannot be downgraded");
         lab.sh("k8s-cluster setup-master --master m1 w2 --kubernetes-version 1.33")
             .exits(3)
-            .says("built on one master's own address");
+            .says("cannot become a master");
 
         let stamp = "/var/lib/k8s-cluster/installed/kubeadm";
         lab.root(

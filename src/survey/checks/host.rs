@@ -1,9 +1,9 @@
 //! Checks that a host is fit to become a node.
 
 use super::finding::Findings;
-use super::scope::Scope;
+use super::scope::{Purpose, Scope};
 use crate::artifacts::{Component, containerd_to_reach};
-use crate::config::{Check, Cni};
+use crate::config::{Check, Cni, Version};
 use crate::node::State;
 use crate::node::install::{kernel, programs};
 use crate::node::paths::{self, HEADER};
@@ -75,29 +75,39 @@ fn platform(findings: &mut Findings) {
 
 /// From 3.31, Calico's images are based on RHEL 9, whose C library does not start on an older processor.
 pub fn processor(scope: &Scope, findings: &mut Findings) {
-    let spec = scope.spec;
-    let mut calico = spec.versions().calico;
-    if let Some(cluster) = scope.cluster
-        && let Some(running) = cluster.network_version()
-        && scope.asked.cni_version.is_none()
-        && (!spec.is_upgrade || cluster.has_owners_network())
-    {
-        calico = running.clone();
-    }
-    if !findings.machine.facts.has_old_processor
-        || spec.cni != Cni::Calico
-        || !calico.at_least(3, 31)
-    {
+    if !findings.machine.facts.has_old_processor || scope.spec.cni != Cni::Calico {
         return;
     }
     let mut fix =
         "give the VM the CPU type `host` (in QEMU, -cpu host; in libvirt, host-passthrough)"
             .to_owned();
-    if scope.cluster.is_none() {
+    if scope.cluster.is_none() && matches!(scope.purpose, Purpose::SetUp) {
         fix += ", or choose --cni flannel";
     }
-    let message = format!("its processor is older than x86-64-v2, which Calico {calico} needs");
-    findings.refuse(Check::Platform, message, fix);
+    let message = |calico: &str| {
+        format!("its processor is older than x86-64-v2, which Calico {calico} needs")
+    };
+    match coming_calico(scope) {
+        Some(calico) if calico.at_least(3, 31) => {
+            findings.refuse(Check::Platform, message(&calico.to_string()), fix)
+        }
+        Some(_) => {}
+        None => findings.warn(Check::Platform, message("3.31 or later"), fix),
+    }
+}
+
+/// The Calico that the host will run. A join string or a backup does not say.
+fn coming_calico(scope: &Scope) -> Option<Version> {
+    let spec = scope.spec;
+    let is_chosen_now = match scope.purpose {
+        Purpose::Join(_) | Purpose::Restore(_) => false,
+        Purpose::Upgrade => !scope.cluster?.has_owners_network(),
+        _ => scope.cluster.is_none() || scope.asked.cni_version.is_some(),
+    };
+    if is_chosen_now {
+        return Some(spec.versions().calico);
+    }
+    scope.cluster?.network_version().cloned()
 }
 
 fn size(findings: &mut Findings) {

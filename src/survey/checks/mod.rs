@@ -120,6 +120,9 @@ fn of_setup<'a>(scope: &Scope, duplicates: &identity::Duplicates<'a>, findings: 
         if let Purpose::SetUp = scope.purpose {
             let changes = reconfigure::changes_a_manifest(scope.spec, machine);
             leftovers::manifest_copies(changes, findings);
+            if scope.asked.cni_version.is_some() {
+                host::processor(scope, findings);
+            }
         }
     } else {
         host::fitness(scope, findings);

@@ -1,10 +1,11 @@
 # shellcheck shell=bash
 # Loads modules, sets sysctls and stops swap, now and for later boots. Only what is wrong is named.
 declare -g STOP_SWAP
-declare -ga FILE_PATHS MODULES SYSCTLS
+declare -ga MODULES SYSCTLS
 
 write_files
-if [[ ${FILE_PATHS[*]} == */NetworkManager/* ]] && systemctl -q is-active NetworkManager; then
+# An interrupted run may have written its file, so it is told each time.
+if [[ -d /run/NetworkManager ]] && systemctl -q is-active NetworkManager; then
   within 30 nmcli general reload conf || warn "NetworkManager may take over the pods' interfaces until it is restarted"
 fi
 for module in "${MODULES[@]}"; do

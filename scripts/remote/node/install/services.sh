@@ -6,6 +6,8 @@ declare -ga FILE_PATHS PATCHES
 drop_in=/etc/systemd/system/kubelet.service.d/10-kubeadm.conf
 working=$STATE/working-kubelet.tar
 containerd_files=(/etc/containerd/config.toml /etc/systemd/system/containerd.service{,.d/k8s-cluster-proxy.conf})
+# Their checksums tell this tool's files from edited ones.
+for path in "${containerd_files[@]//\//-}"; do containerd_files+=("$STATE/written/$path"); done
 working_containerd=$STATE/working-containerd.tar
 
 restart_kubelet() {
@@ -47,11 +49,23 @@ roll_back() {
 
 # roll_back_containerd MESSAGE: gives containerd the settings that it last ran with, and fails.
 roll_back_containerd() {
-  local path advice="fix the setting or the file in /etc/containerd/conf.d that these lines name, and run the command again"
+  local path saved advice="fix the setting or the file in /etc/containerd/conf.d that these lines name, and run the command again"
   journalctl -q -u containerd -n 300 -o cat | grep -iE '^containerd: |level=(error|fatal)|failed to load' | tail -n 1 || true
   [[ -e $working_containerd ]] || fail "$1" "$advice"
-  for path in "${containerd_files[@]}"; do rm -f "$path" "$(sum_file_of "$path")"; done
-  tar -xpPf "$working_containerd"
+  # Each file is replaced in one move, since the next run takes the host's own settings from what it finds.
+  saved=$(mktemp -d /run/k8s-cluster.private.XXXXXX)
+  tar -xpf "$working_containerd" -C "$saved" 2>/dev/null
+  for path in "${containerd_files[@]}"; do
+    if [[ -e $saved$path || -L $saved$path ]]; then
+      cp -a "$saved$path" "$path.new~"
+      sync -f "${path%/*}"
+      mv "$path.new~" "$path"
+    else
+      rm -f "$path"
+    fi
+  done
+  rm -r "$saved"
+  sync -f /etc/containerd
   systemctl daemon-reload
   systemctl reset-failed containerd
   within 90 systemctl restart containerd || fail "$1, nor with its old settings" "$advice"
@@ -92,9 +106,8 @@ fi
 
 if [[ ${FILE_PATHS[*]} == *containerd* && ! -e $working_containerd ]] && systemctl -q is-active containerd; then
   mkdir -p "$STATE"
-  # The checksums tell this tool's files from edited ones. The files may hold passwords.
-  for path in "${containerd_files[@]}"; do printf '%s\n' "$path" "$(sum_file_of "$path")"; done |
-    (umask 077 && tar -cPf "$working_containerd.part" --ignore-failed-read -T - 2>/dev/null)
+  # They may hold passwords.
+  (umask 077 && tar -cPf "$working_containerd.part" --ignore-failed-read "${containerd_files[@]}" 2>/dev/null)
   sync -d "$working_containerd.part" && mv "$working_containerd.part" "$working_containerd"
 fi
 
@@ -121,6 +134,7 @@ if [[ -e $STATE/restart-containerd ]] || ! systemctl -q is-active containerd; th
   grep -qE '^io.containerd.grpc.v1 +cri .* ok' <<<"$plugins" || roll_back_containerd "containerd does not load its CRI plugin"
   runc --version >/dev/null || fail "runc does not start" \
     "install what that line says is missing, or choose another --runc-version"
+  rm -f "$working_containerd"
   clear_marker restart-containerd
 fi
 rm -f "$working_containerd"
