@@ -10,6 +10,8 @@ pub struct Gate<T> {
     result: OnceLock<Result<T>>,
     waiters: Mutex<()>,
     opened: Condvar,
+    /// Only the thread at its front wakes up to look for Ctrl-C. Thousands may stand behind it.
+    queue: Mutex<()>,
 }
 
 impl<T> Default for Gate<T> {
@@ -18,6 +20,7 @@ impl<T> Default for Gate<T> {
             result: OnceLock::new(),
             waiters: Mutex::new(()),
             opened: Condvar::new(),
+            queue: Mutex::new(()),
         }
     }
 }
@@ -39,6 +42,7 @@ impl<T> Gate<T> {
 
     /// The work that opens the gate has deadlines. If no thread is doing any work, the wait fails.
     pub fn wait(&self) -> Result<&T> {
+        let _front = self.queue.lock().unwrap();
         loop {
             if let Some(value) = self.wait_until(Instant::now() + interrupt::TICK)? {
                 return Ok(value);

@@ -34,11 +34,13 @@ impl Child {
         // Starting briefly needs several more open files; one at a time keeps the peak low.
         static STARTING: Mutex<()> = Mutex::new(());
         let _one_at_a_time = STARTING.lock().unwrap();
+        // Without its full path the program would be started by a fork, which copies this whole process each time.
+        let path = which::which(program).or_fail(format!("cannot start {program}"))?;
         let start = || -> io::Result<Child> {
             let (ours, theirs) = UnixStream::pair()?;
             ours.set_read_timeout(Some(TICK))?;
             ours.set_write_timeout(Some(TICK))?;
-            let handle = duct::cmd(program, arguments)
+            let handle = duct::cmd(&path, arguments)
                 .stdin_file(theirs.try_clone()?)
                 .stderr_file(theirs.try_clone()?)
                 .stdout_file(theirs)

@@ -7,6 +7,8 @@ use std::sync::{Condvar, Mutex};
 pub struct Permits {
     free: Mutex<usize>,
     returned: Condvar,
+    /// Only the thread at its front wakes up to look for Ctrl-C. Thousands may stand behind it.
+    queue: Mutex<()>,
 }
 
 pub struct Permit<'a>(&'a Permits);
@@ -16,11 +18,13 @@ impl Permits {
         Permits {
             free: Mutex::new(count),
             returned: Condvar::new(),
+            queue: Mutex::new(()),
         }
     }
 
     /// Waits for a permit. The work that holds the permits has deadlines, which bound this wait too.
     pub fn take(&self) -> Result<Permit<'_>> {
+        let _front = self.queue.lock().unwrap();
         let mut free = self.free.lock().unwrap();
         while *free == 0 {
             interrupt::check_while_idle()?;
