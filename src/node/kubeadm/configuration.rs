@@ -65,7 +65,7 @@ pub fn add_request_limits(config: &mut Value, running: Option<&Value>) {
 
 /// Has a new cluster's CoreDNS probed every second, unless the user has patches of their own.
 /// At kubeadm's ten seconds, each new pod would work for that long before it got any question.
-/// As before, a pod has to fail for 30 s before it gets no more.
+/// The threshold keeps the 30 s for which a pod must fail before it gets no more.
 pub fn first_patches(spec: &ClusterSpec) -> Patches {
     if spec.kubeadm.get("InitConfiguration", "/patches").is_some() {
         return Patches::new();

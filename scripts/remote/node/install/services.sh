@@ -49,11 +49,13 @@ roll_back() {
 
 # roll_back_containerd MESSAGE: gives containerd the settings that it last ran with, and fails.
 roll_back_containerd() {
-  local path saved advice="fix the setting or the file in /etc/containerd/conf.d that these lines name, and run the command again"
+  local path saved=/run/k8s-cluster.private
+  local advice="fix the setting or the file in /etc/containerd/conf.d that these lines name, and run the command again"
   journalctl -q -u containerd -n 300 -o cat | grep -iE '^containerd: |level=(error|fatal)|failed to load' | tail -n 1 || true
   [[ -e $working_containerd ]] || fail "$1" "$advice"
   # Each file is replaced in one move, since the next run takes the host's own settings from what it finds.
-  saved=$(mktemp -d /run/k8s-cluster.private.XXXXXX)
+  rm -rf "$saved"
+  install -d -m 700 "$saved"
   tar -xpf "$working_containerd" -C "$saved" 2>/dev/null
   for path in "${containerd_files[@]}"; do
     if [[ -e $saved$path || -L $saved$path ]]; then
