@@ -5,6 +5,9 @@ use crate::failure::Failure;
 use serde_json::Value;
 
 const OPERATOR_LOG: &str = "see: kubectl -n rook-ceph logs deployment/rook-ceph-operator";
+/// Rook looks at the disks again only when its operator starts, or the CephCluster changes.
+const PASSED_OVER: &str = "see why with `kubectl -n rook-ceph logs job/rook-ceph-osd-prepare-NODE`; once that is fixed, run \
+    `kubectl -n rook-ceph rollout restart deployment/rook-ceph-operator`, and then this command again";
 
 /// Whether Rook has finished applying the current spec of a CephCluster or a pool.
 pub fn reconciled(object: &Value) -> Verdict {
@@ -44,7 +47,8 @@ pub fn reconciled(object: &Value) -> Verdict {
 }
 
 /// Whether Ceph runs an OSD on each of its disks, and has no error. A new cluster passes through errors, so none
-/// of them ends the wait. Warnings do not count: a working cluster can keep some for good.
+/// of them ends the wait. Warnings do not count: a working cluster can keep some for good, as it does for the
+/// OSDs of a node that has left.
 pub fn health(cluster: &Value, disks: u64) -> Verdict {
     let verdict = reconciled(cluster);
     if !matches!(verdict, Verdict::Done(())) {
@@ -52,26 +56,40 @@ pub fn health(cluster: &Value, disks: u64) -> Verdict {
     }
     let ceph = &cluster["status"]["ceph"];
     let health = ceph["health"].as_str().unwrap_or("no health");
-    if !matches!(health, "HEALTH_OK" | "HEALTH_WARN") || !ceph["details"]["OSD_DOWN"].is_null() {
-        let said = [vec![format!("Ceph reports {health}")], warnings(cluster)].concat();
-        return Verdict::NotYet(said.join("; "));
+    // Ceph lists the versions of only those daemons that are up. Rook's own count is of what it has started.
+    let osds = total(&ceph["versions"]["osd"]);
+    if matches!(health, "HEALTH_OK" | "HEALTH_WARN") && osds >= disks {
+        return Verdict::Done(());
     }
-    let counts = cluster["status"]["storage"]["osd"]["storeType"].as_object();
-    match counts.map(|counts| counts.values().filter_map(Value::as_u64).sum::<u64>()) {
-        Some(osds) if osds < disks => {
-            Verdict::NotYet(format!("Ceph uses {osds} of the {disks} disks"))
-        }
-        _ => Verdict::Done(()),
+    let started = total(&cluster["status"]["storage"]["osd"]["storeType"]);
+    if started < disks {
+        let message =
+            format!("Rook has finished, and has taken only {started} of the {disks} disks");
+        return Verdict::Hopeless(Failure::failed(message).hint(PASSED_OVER));
     }
+    let state = format!("Ceph reports {health}, with an OSD up on {osds} of the {disks} disks");
+    Verdict::NotYet([vec![state], warnings(cluster)].concat().join("; "))
 }
 
-/// Each of Ceph's present complaints, as `CODE: message`.
+fn total(counts: &Value) -> u64 {
+    let counts = counts.as_object().into_iter().flatten();
+    counts.filter_map(|(_, count)| count.as_u64()).sum()
+}
+
+/// When Rook last asked Ceph for its health. All that `health` reads of Ceph is that old.
+pub fn checked_at(cluster: &Value) -> String {
+    text(&cluster["status"]["ceph"]["lastChecked"])
+}
+
+/// Each of Ceph's present complaints, as `CODE: message`. Rook also lists those that are muted, and this does not.
 pub fn warnings(cluster: &Value) -> Vec<String> {
+    let muted = &cluster["spec"]["healthCheck"]["muteHealthWarning"];
     let details = cluster["status"]["ceph"]["details"]
         .as_object()
         .into_iter()
         .flatten();
     details
+        .filter(|(code, _)| muted[code]["policy"] != "mute")
         .map(|(code, detail)| format!("{code}: {}", text(&detail["message"])))
         .collect()
 }
@@ -83,10 +101,10 @@ mod tests {
 
     #[test]
     fn each_status_has_its_verdict() {
-        let ok = json!({"health": "HEALTH_OK"});
-        let warning = json!({"health": "HEALTH_WARN", "details": {"MON_DISK_LOW": {"message": "mon a is low"}}});
-        let osd_down =
-            json!({"health": "HEALTH_WARN", "details": {"OSD_DOWN": {"message": "1 osds down"}}});
+        let ok = json!({"health": "HEALTH_OK", "versions": {"osd": {"20.2.3": 1, "20.2.4": 1}}});
+        let warning = json!({"health": "HEALTH_WARN", "versions": ok["versions"], "details": {"MON_DISK_LOW": {"message": "mon a is low"}}});
+        let osd_down = json!({"health": "HEALTH_WARN", "versions": {"osd": {"20.2.4": 1}}, "details": {"OSD_DOWN": {"message": "1 osds down"}}});
+        let both = json!({"osd": {"storeType": {"bluestore": 2}}});
         for (status, expected) in [
             (Value::Null, r#"NotYet("Rook has not reported"#),
             (
@@ -107,14 +125,18 @@ mod tests {
             ),
             (json!({"phase": "Deleting"}), "Hopeless"),
             (json!({"phase": "DeletionIsBlocked"}), "Hopeless"),
-            (json!({"phase": "Ready"}), "reports no health"),
+            (json!({"phase": "Ready"}), "has taken only 0 of the 2 disks"),
+            (
+                json!({"phase": "Ready", "storage": both}),
+                "reports no health",
+            ),
             (json!({"phase": "Ready", "ceph": warning}), "Done"),
             (
-                json!({"phase": "Ready", "ceph": osd_down}),
-                "HEALTH_WARN; OSD_DOWN: 1 osds down",
+                json!({"phase": "Ready", "ceph": osd_down, "storage": both}),
+                "1 of the 2 disks; OSD_DOWN: 1 osds down",
             ),
             (
-                json!({"phase": "Ready", "ceph": {"health": "HEALTH_ERR"}}),
+                json!({"phase": "Ready", "ceph": {"health": "HEALTH_ERR", "versions": ok["versions"]}, "storage": both}),
                 r#"NotYet("Ceph reports HEALTH_ERR"#,
             ),
             (
@@ -122,8 +144,8 @@ mod tests {
                 "not yet acted on",
             ),
             (
-                json!({"phase": "Ready", "ceph": ok, "storage": {"osd": {"storeType": {"bluestore": 1}}}}),
-                "1 of the 2",
+                json!({"phase": "Ready", "ceph": {"health": "HEALTH_WARN"}, "storage": both}),
+                "0 of the 2",
             ),
             (
                 json!({"phase": "Ready", "ceph": ok, "observedGeneration": 2}),

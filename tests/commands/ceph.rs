@@ -1,7 +1,7 @@
 //! What `setup-ceph` asks of Rook, and when it takes Ceph for working.
 
 use crate::scripted::{Reply, World};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const NETWORKS: &str = "192.0.2.0/24 192.0.2.0/24 helm sdb";
 
@@ -9,12 +9,66 @@ fn ceph_spec(world: &World) -> Value {
     world.cluster().all("CephCluster").next().unwrap()["spec"].clone()
 }
 
+/// Rook's report on the CephCluster is this from now on.
+fn report(world: &World, status: Value) {
+    let mut cluster = world.cluster().all("CephCluster").next().unwrap().clone();
+    cluster["status"] = status;
+    world.apply(&cluster.to_string());
+}
+
 #[test]
 fn a_warning_is_printed_and_does_not_fail_the_run() {
     World::built()
         .run(&format!("setup-ceph --master m1 w1 {NETWORKS}"))
         .ok()
-        .says("Ceph warns of MON_DISK_LOW: mon a is low on available space");
+        .says("Ceph warns of MON_DISK_LOW: mon a is low on available space")
+        .never_says("muted");
+}
+
+#[test]
+fn a_good_report_from_before_the_run_proves_nothing() {
+    let world = World::built();
+    let setup = format!("setup-ceph --master m1 w1 {NETWORKS}");
+    world.run(&setup).ok();
+    let ceph = json!({"health": "HEALTH_OK", "lastChecked": "2026-01-01T00:00:00Z", "versions": {"osd": {"20": 1}}});
+    report(&world, json!({"phase": "Ready", "ceph": ceph}));
+    world
+        .run(&format!("{setup} --timeout 1s"))
+        .exits(4)
+        .says("has not asked Ceph for its health since");
+}
+
+#[test]
+fn a_pod_that_rook_would_await_for_ever_is_named() {
+    let world = World::built();
+    let setup = format!("setup-ceph --master m1 w1 {NETWORKS}");
+    world.run(&setup).ok();
+    report(
+        &world,
+        json!({"phase": "Progressing", "message": "Configuring Ceph OSDs"}),
+    );
+    let job_waits = |reason: &str, message: &str| {
+        let state = json!({"waiting": {"reason": reason, "message": message}});
+        let pod = json!({
+            "kind": "Pod",
+            "metadata": {"name": "prepare-w1", "namespace": "rook-ceph", "labels": {"app": "rook-ceph-osd-prepare"}},
+            "spec": {"nodeName": "w1"},
+            "status": {"containerStatuses": [{"name": "provision", "ready": false, "state": state}]},
+        });
+        world.apply(&pod.to_string());
+    };
+
+    job_waits("CrashLoopBackOff", "");
+    world
+        .run(&format!("{setup} --timeout 0"))
+        .exits(4)
+        .says("pod rook-ceph/prepare-w1 is CrashLoopBackOff")
+        .says("the log of provision");
+    job_waits("ErrImagePull", "quay.io/ceph/ceph:v20.2.4: not found");
+    world
+        .run(&setup)
+        .exits(1)
+        .says("pod rook-ceph/prepare-w1 on w1 cannot get its image");
 }
 
 #[test]
@@ -25,12 +79,28 @@ fn drains_wait_for_ceph_only_where_it_can_spare_a_node() {
         .run(&format!("setup-ceph --master m1 w1,w2 {NETWORKS}"))
         .ok()
         .says("fewer than three nodes");
-    assert_eq!(budgets(), false);
+    assert_eq!(budgets(), Value::Null);
     world
         .run(&format!("setup-ceph --master m1 m1,w1,w2 {NETWORKS}"))
         .ok()
         .never_says("fewer than three nodes");
     assert_eq!(budgets(), true);
+}
+
+#[test]
+fn another_node_changes_no_running_daemons_pod() {
+    let world = World::built();
+    world
+        .run(&format!("setup-ceph --master m1 w1 {NETWORKS}"))
+        .ok();
+    let placement = ceph_spec(&world)["placement"].clone();
+    let label = |node| world.cluster().node(node)["metadata"]["labels"]["k8s-cluster/ceph"].clone();
+    assert_eq!([label("w1"), label("w2")], [json!("true"), Value::Null]);
+    world
+        .run(&format!("setup-ceph --master m1 w1,w2 {NETWORKS}"))
+        .ok();
+    assert_eq!(label("w2"), "true");
+    assert_eq!(ceph_spec(&world)["placement"], placement);
 }
 
 #[test]
@@ -143,7 +213,7 @@ fn a_disk_that_was_added_by_hand_is_never_dropped() {
     let devices = edited["spec"]["storage"]["nodes"][0]["devices"]
         .as_array_mut()
         .unwrap();
-    devices.push(serde_json::json!({"fullpath": "/dev/disk/by-id/other"}));
+    devices.push(json!({"fullpath": "/dev/disk/by-id/other"}));
     world.apply(&edited.to_string());
     world
         .run(&setup)

@@ -5,7 +5,7 @@ use super::model::Model;
 use super::session::Reply;
 use super::step::Step;
 use super::{endpoint, etcd, host_steps, kubectl, links, nodes, relay};
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Panics at a step that it does not know.
 pub fn answer(model: &mut Model, host: &str, step: &Step) -> Reply {
@@ -92,7 +92,13 @@ fn about_cluster(model: &mut Model, host: &str, step: &Step) -> Option<Reply> {
                 .remove(&key("Secret", "kube-system", &name));
         }
         "compare a manifest" => {
-            let is_stored = |object| model.cluster.objects.get(&key_of(object)) == Some(object);
+            let is_stored = |object: &Value| {
+                let mut stored = model.cluster.objects.get(&key_of(object)).cloned();
+                if let Some(Value::Object(stored)) = &mut stored {
+                    stored.remove("status");
+                }
+                stored.as_ref() == Some(object)
+            };
             if documents(step.text("INPUT")).iter().all(is_stored) {
                 reply = Reply::value("same", "yes");
             }

@@ -147,13 +147,24 @@ pub fn with_status(mut object: Value) -> Value {
         "PersistentVolumeClaim" if object["status"].is_null() => {
             object["status"] = json!({"phase": "Bound"})
         }
-        "CephCluster" | "CephBlockPool" => {
+        "CephCluster" | "CephBlockPool" if object["status"].is_null() => {
             // A new cluster is seldom without a warning.
-            let details = json!({"MON_DISK_LOW": {"message": "mon a is low on available space"}});
-            object["status"] =
-                json!({"phase": "Ready", "ceph": {"health": "HEALTH_WARN", "details": details}});
+            let details = json!({
+                "MON_DISK_LOW": {"message": "mon a is low on available space"},
+                "AUTH_INSECURE_KEYS_ALLOWED": {"message": "a warning that is muted"},
+            });
+            let nodes = object["spec"]["storage"]["nodes"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            let disks: usize = nodes
+                .map(|node| node["devices"].as_array().unwrap().len())
+                .sum();
+            let now = humantime::format_rfc3339_nanos(std::time::SystemTime::now()).to_string();
+            let ceph = json!({"health": "HEALTH_WARN", "details": details, "lastChecked": now, "versions": {"osd": {"20": disks}}});
+            object["status"] = json!({"phase": "Ready", "ceph": ceph});
         }
-        "Pod" => {
+        "Pod" if object["status"].is_null() => {
             // Each node's pods have an address of their own.
             let node: u32 = text(&object["spec"]["nodeName"])
                 .bytes()

@@ -43,7 +43,7 @@ impl<'a> Call<'a> {
     fn selects(&self, object: &Value, kinds: &str, names: &[&str]) -> bool {
         let (kind, namespace, name) = key_of(object);
         let has_label = |selector: &&str| {
-            let label = selector.split('=').next().unwrap();
+            let label = selector.split(['=', ' ']).next().unwrap();
             object["metadata"]["labels"].get(label).is_some()
         };
         let node = self

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Says of each device what it holds, if anything, and changes nothing.
-declare -ga DEVICES
+declare -ga DEVICES LABEL_COPIES
 
 # in_use DEVICE SYSFS-FOLDER
 in_use() {
@@ -29,6 +29,17 @@ disk_in_use() {
   [[ -z $use ]] || echo "$use"
 }
 
+# has_ceph_label DEVICE SYSFS-FOLDER
+has_ceph_label() {
+  local gib label='bluestore block device'
+  for gib in 0 "${LABEL_COPIES[@]}"; do
+    # Asked for a place past the end, cmp would read the whole disk.
+    ((gib << 30 < $(<"$2/size") * 512)) || break
+    if cmp -s -n ${#label} -i $((gib << 30)):0 "$1" - <<<"$label"; then return 0; fi
+  done
+  return 1
+}
+
 contents() {
   local signatures partitions=("$2"/*/partition)
   signatures=$(wipefs --no-act --noheadings --output TYPE "$1") || return
@@ -36,6 +47,8 @@ contents() {
     echo "has partitions"
   elif [[ -n $signatures ]]; then
     echo "holds data (${signatures%%[[:space:]]*})"
+  elif has_ceph_label "$1" "$2"; then
+    echo "holds data of an earlier Ceph cluster"
   elif ! cmp -s -n 4194304 "$1" /dev/zero; then
     echo "holds data of an unknown kind"
   fi

@@ -1,22 +1,16 @@
-//! Installing Rook and a Ceph cluster, and waiting until a claim binds.
+//! Installing Rook and a Ceph cluster.
 
-use super::manifests::{self, NAMESPACE};
 use super::storage_nodes::{self, StorageNodes};
+use super::{manifests, proof};
 use crate::addons::package::{self, Package};
 use crate::artifacts::ROOK_MINORS;
 use crate::artifacts::bundle::{Audience, Bundle};
-use crate::cluster::wait::workloads;
 use crate::cluster::{Cluster, images};
 use crate::config::{Ceph, CephMode, ImageName, Options};
 use crate::failure::Result;
-use crate::kube::{Api, DEFAULT_STORAGE_CLASS, Verdict, array, objects, rook, text};
-use crate::process::random_text;
+use crate::kube::{Api, DEFAULT_STORAGE_CLASS, array, objects, text};
 use crate::report;
 use crate::survey::Survey;
-use std::time::{Duration, Instant};
-
-/// Rook tries again after a failure, and a status may be left from before the cause was fixed.
-const FAILURE_GRACE: Duration = Duration::from_secs(60);
 
 /// `images` are those that a bundle holds for Ceph.
 pub fn install(
@@ -57,8 +51,8 @@ pub fn install(
         manifests::manifest(spec, wanted, &nodes.labels, nodes.copies),
     )?;
     package::apply(cluster, survey, &ceph)?;
-    wait_for_health(cluster, (nodes.labels.len() * wanted.devices.len()) as u64)?;
-    prove_a_claim_binds(cluster)
+    proof::wait_for_health(cluster, (nodes.labels.len() * wanted.devices.len()) as u64)?;
+    proof::prove_a_claim_binds(cluster)
 }
 
 fn rook_package(name: &str, manifest: &str, allows_loop_devices: bool) -> Result<Package> {
@@ -107,88 +101,6 @@ fn warn_of_other_defaults(api: &Api) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn wait_for_health(cluster: &Cluster, disks: u64) -> Result<()> {
-    let get = |kind: &str, name: &str| {
-        cluster
-            .api
-            .get(&["-n", NAMESPACE, &format!("{kind}.ceph.rook.io"), name])
-    };
-    let timeout = cluster.run.config.options.ceph_timeout;
-    if !cluster.master.is_dry_run() {
-        let limit = humantime::format_duration(timeout);
-        report::note(
-            None,
-            &format!("waiting up to {limit} for Ceph, whose first start is slow"),
-        );
-    }
-    let mut last_hope = Instant::now();
-    let mut warnings = Vec::new();
-    workloads::until_within(cluster, "Ceph's health", timeout, || {
-        let ceph = get("cephclusters", NAMESPACE)?;
-        warnings = rook::warnings(&ceph);
-        match rook::health(&ceph, disks) {
-            Verdict::Hopeless(failure) if last_hope.elapsed() < FAILURE_GRACE => {
-                Ok(Verdict::NotYet(failure.message))
-            }
-            verdict => {
-                last_hope = Instant::now();
-                Ok(verdict)
-            }
-        }
-    })?;
-    workloads::until_within(cluster, "the pool", timeout, || {
-        Ok(rook::reconciled(&get("cephblockpools", manifests::POOL)?))
-    })?;
-    for warning in warnings {
-        report::warn(None, &format!("Ceph warns of {warning}"));
-    }
-    Ok(())
-}
-
-/// The claim is deleted even after Ctrl-C, along with any that a killed run left.
-fn prove_a_claim_binds(cluster: &Cluster) -> Result<()> {
-    let Cluster { master, api, .. } = cluster;
-    let name = format!("k8s-cluster-test-{}", random_text(5));
-    let claim = manifests::test_claim(&name).to_string();
-    master.run(
-        Api::change_step(
-            "make a test claim",
-            &["apply", "--server-side", "-f", "-"],
-            &claim,
-        )
-        .housekeeping(),
-    )?;
-
-    let timeout = cluster.run.config.options.ceph_timeout;
-    let bound = workloads::until_within(cluster, "a test claim", timeout, || {
-        match text(&api.get(&["-n", NAMESPACE, "pvc", &name])?["status"]["phase"]).as_str() {
-            "Bound" => Ok(Verdict::Done(())),
-            phase => Ok(Verdict::NotYet(format!("the claim is {phase}"))),
-        }
-    });
-    let bound = bound.map_err(|failure| {
-        let about_it = format!("--field-selector=involvedObject.name={name}");
-        let events = api
-            .get(&["-n", NAMESPACE, "events", &about_it])
-            .unwrap_or_default();
-        let latest = array(&events["items"]).last();
-        failure.evidence(latest.map(|event| format!("event: {}", text(&event["message"]))))
-    });
-
-    let ours = format!("{}=k8s-cluster", manifests::MANAGED_BY);
-    let delete = [
-        "-n",
-        NAMESPACE,
-        "delete",
-        "pvc",
-        "--wait=false",
-        "-l",
-        &ours,
-    ];
-    let deleted = master.run(Api::change_step("delete the test claim", &delete, "").housekeeping());
-    bound.and(deleted.map(drop))
 }
 
 /// The images that the run's bundle holds for Ceph. Without a bundle there are none to spread.

@@ -9,6 +9,9 @@ pub const NAMESPACE: &str = "rook-ceph";
 pub const POOL: &str = "replicapool";
 pub const STORAGE_CLASS: &str = "rook-ceph-block";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Marks the Nodes on which Ceph's daemons may run. A list of names would be part of each daemon's pod. Rook would then
+/// restart them all whenever it changes, and cannot while a monitor is down: a lost node could never be replaced.
+pub const NODE_LABEL: &str = "k8s-cluster/ceph";
 pub const MONITOR_ADDRESS: &str = "network.rook.io/mon-ip";
 pub const PORTS: [&str; 3] = ["3300/tcp", "6789/tcp", "6800-7568/tcp"];
 
@@ -87,8 +90,10 @@ pub fn manifest(spec: &ClusterSpec, ceph: &Ceph, nodes: &[String], copies: usize
         json!({"name": path.strip_prefix("/dev/").filter(|name| !name.contains('/')).unwrap_or(&path)})
     };
     let devices: Vec<Value> = ceph.devices.iter().map(name).collect();
-    let named = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": nodes});
-    let cluster = json!({
+    let labelled = json!({"key": NODE_LABEL, "operator": "Exists"});
+    // Rook writes these objects back with an empty `resources`, and without most switches that are off. They are given
+    // in that form, or the next run would see a change.
+    let mut cluster = json!({
         "cephVersion": {"image": ceph_image(spec)},
         "dataDirHostPath": "/var/lib/rook",
         "mon": {"count": if copies == COPIES { COPIES } else { 1 }},
@@ -97,21 +102,26 @@ pub fn manifest(spec: &ClusterSpec, ceph: &Ceph, nodes: &[String], copies: usize
         "network": {"provider": "host", "addressRanges": {"public": [ceph.public_net], "cluster": [ceph.cluster_net]}},
         // Kernels before 7.0 know no other kind of key.
         "security": {"cephx": {"csi": {"keyType": "aes"}}},
-        "healthCheck": {"muteHealthWarning": muted},
-        // A drain then waits until Ceph can spare the node. With a single monitor it would wait for ever.
-        "disruptionManagement": {"managePodBudgets": copies == COPIES},
+        // Each `setup-ceph` waits for a new report, and by default there is one a minute.
+        "healthCheck": {"muteHealthWarning": muted, "daemonHealth": {"status": {"interval": "20s"}}},
         "cephConfig": {"global": {"osd_pool_default_size": copies.to_string(), "mon_warn_on_pool_no_redundancy": (copies > 1).to_string()}},
         "placement": {"all": {
-            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [named]}]}},
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchExpressions": [labelled]}]}},
             "tolerations": [{"key": CONTROL_PLANE, "operator": "Exists"}],
         }},
         "storage": {
-            "useAllNodes": false,
             "useAllDevices": false,
-            "nodes": nodes.iter().map(|node| json!({"name": node, "devices": devices})).collect::<Vec<_>>(),
+            "nodes": nodes.iter().map(|node| json!({"name": node, "devices": devices, "resources": {}})).collect::<Vec<_>>(),
         },
     });
-    let pool = json!({"failureDomain": "host", "replicated": {"size": copies, "requireSafeReplicaSize": copies > 1}});
+    // A drain then waits until Ceph can spare the node. With a single monitor it would wait for ever.
+    if copies == COPIES {
+        cluster["disruptionManagement"]["managePodBudgets"] = true.into();
+    }
+    let mut pool = json!({"failureDomain": "host", "replicated": {"size": copies}});
+    if copies > 1 {
+        pool["replicated"]["requireSafeReplicaSize"] = true.into();
+    }
     let of_rook = |kind: &str, name: &str, spec: Value| {
         let metadata =
             json!({"name": name, "namespace": NAMESPACE, "labels": {MANAGED_BY: "k8s-cluster"}});

@@ -2,4 +2,5 @@
 
 pub mod install;
 pub mod manifests;
+mod proof;
 pub mod storage_nodes;

@@ -33,7 +33,7 @@ struct Examined<'a> {
     disks: Results,
 }
 
-/// Refuses unless every named node and disk is fit for Ceph. Then it asks, and publishes their addresses.
+/// Refuses unless every named node and disk is fit for Ceph. Then it asks, labels them and publishes their addresses.
 pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<StorageNodes> {
     let run = cluster.run;
     let existing = own_ceph_cluster(&cluster.api)?;
@@ -149,16 +149,17 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
             {
                 visit.host().run_on(&cluster.master, step)?;
             }
-            if let Some(step) = monitor_address(node, facts, wanted) {
+            for step in [monitor_address(node, facts, wanted), label(node)]
+                .into_iter()
+                .flatten()
+            {
                 visit.host().run_on(&cluster.master, step)?;
             }
             Ok(())
         },
     )?;
     if run.any_has_failed(&hosts) {
-        return Err(Failure::failed(
-            "not every node's addresses could be published",
-        ));
+        return Err(Failure::failed("not every node could be marked for Ceph"));
     }
     let former_copies = existing.as_ref().map_or(0, manifests::copies_of);
     Ok(StorageNodes {
@@ -166,6 +167,14 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         labels,
         have_loop_devices: examined.iter().any(|(_, node)| node.disks.has("loop")),
     })
+}
+
+fn label(node: &NodeView) -> Option<Step> {
+    let label = format!("{}=true", manifests::NODE_LABEL);
+    let arguments = ["label", "node", &node.name, &label];
+    node.labels[manifests::NODE_LABEL]
+        .is_null()
+        .then(|| Api::change_step("label its Node for Ceph", &arguments, ""))
 }
 
 /// A monitor listens on its node's own address, whatever the public network is, unless the Node names another.

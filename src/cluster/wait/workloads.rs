@@ -41,6 +41,36 @@ pub fn until_within(
     }
 }
 
+/// Waits for what an operator brings about with pods of its own. The wait ends early if one of those is beyond hope.
+pub fn until_operated(
+    cluster: &Cluster,
+    what: &str,
+    timeout: Duration,
+    pods: Selector,
+    mut look: impl FnMut() -> Result<Verdict>,
+) -> Result<()> {
+    let api = &cluster.api;
+    let history = PodHistory::default();
+    let mut looks = 0;
+    let mut culprit = None;
+    let waited = until_within(cluster, what, timeout, || {
+        looks += 1;
+        let verdict = look()?;
+        if matches!(verdict, Verdict::NotYet(_)) && looks % LOOKS_PER_POD_LIST == 0 {
+            for pod in pods.failing(api) {
+                if let Some(trouble) = history.judge(&pod) {
+                    return Ok(Verdict::Hopeless(trouble.failure(culprit.insert(pod))));
+                }
+            }
+        }
+        Ok(verdict)
+    });
+    waited.map_err(|failure| {
+        let pod = culprit.or_else(|| pods.failing(api).into_iter().next());
+        explain(api, failure, pod.as_ref())
+    })
+}
+
 /// Waits until each of these objects runs all its new pods.
 pub fn workloads(cluster: &Cluster, what: &str, awaited: &[Value]) -> Result<()> {
     if awaited.is_empty() {
@@ -67,10 +97,14 @@ pub fn workloads(cluster: &Cluster, what: &str, awaited: &[Value]) -> Result<()>
         }
         Ok(Verdict::Done(()))
     });
-    waited.map_err(|failure| match failing_pods(api, &laggard).first() {
+    waited.map_err(|failure| explain(api, failure, failing_pods(api, &laggard).first()))
+}
+
+fn explain(api: &Api, failure: Failure, pod: Option<&PodView>) -> Failure {
+    match pod {
         Some(pod) => diagnosis::explain(failure, failing_pods::evidence(api, pod)),
         None => failure,
-    })
+    }
 }
 
 /// A pod that lacks its image, or waits for a claim that cannot bind.
@@ -95,23 +129,37 @@ fn why_hopeless(cluster: &Cluster, object: &Value, history: &PodHistory) -> Opti
     unbound_claims::without_class(cluster.run, &cluster.api, Some(&unbound.namespace))
 }
 
-/// Any pod that lacks its image comes first.
+/// The object's own pods, or the object itself if it is a pod.
 fn failing_pods(api: &Api, object: &Value) -> Vec<PodView> {
-    let labels = object["spec"]["selector"]["matchLabels"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    let selector: Vec<String> = labels
-        .map(|(key, value)| format!("{key}={}", text(value)))
-        .collect();
-    let list = if selector.is_empty() {
-        json!({"items": [object]})
-    } else {
-        let namespace = text(&object["metadata"]["namespace"]);
-        api.get(&["pods", "-n", &namespace, "-l", &selector.join(",")])
-            .unwrap_or_default()
+    let Some(labels) = object["spec"]["selector"]["matchLabels"].as_object() else {
+        return failing_in(&json!({"items": [object]}));
     };
-    let mut pods = PodView::all_in(&list);
+    let labels = labels
+        .iter()
+        .map(|(key, value)| format!("{key}={}", text(value)));
+    let pods = Selector {
+        namespace: &text(&object["metadata"]["namespace"]),
+        labels: &Vec::from_iter(labels).join(","),
+    };
+    pods.failing(api)
+}
+
+/// The pods of one namespace that have these labels.
+pub struct Selector<'a> {
+    pub namespace: &'a str,
+    pub labels: &'a str,
+}
+
+impl Selector<'_> {
+    fn failing(&self, api: &Api) -> Vec<PodView> {
+        let list = api.get(&["pods", "-n", self.namespace, "-l", self.labels]);
+        failing_in(&list.unwrap_or_default())
+    }
+}
+
+/// Any pod that lacks its image comes first.
+fn failing_in(list: &Value) -> Vec<PodView> {
+    let mut pods = PodView::all_in(list);
     pods.retain(|pod| !pod.is_healthy());
     pods.sort_by_key(|pod| pod.pull_failure().is_none());
     pods

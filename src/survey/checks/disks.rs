@@ -6,9 +6,22 @@ use crate::node::Facts;
 use crate::remote::{Results, Step, script};
 
 const SMALLEST: u64 = 5 << 30;
+/// The GiB of a disk at which Ceph keeps copies of its label. Rook passes over a disk that still has any of them.
+const LABEL_COPIES: [u64; 4] = [1, 10, 100, 1000];
 
 pub fn look(ceph: &Ceph) -> Step {
-    Step::reads("look at the disks", script!("survey/disks")).list("DEVICES", &ceph.devices)
+    Step::reads("look at the disks", script!("survey/disks"))
+        .list("DEVICES", &ceph.devices)
+        .list("LABEL_COPIES", LABEL_COPIES)
+}
+
+fn how_to_erase(device: &Device, bytes: u64) -> String {
+    let zero = format!("dd if=/dev/zero of={device} bs=1M");
+    let mut command = format!("wipefs --all {device} && {zero} count=100");
+    for gib in LABEL_COPIES.iter().filter(|gib| *gib << 30 < bytes) {
+        command += &format!(" && {zero} count=1 seek={}", gib << 10);
+    }
+    command
 }
 
 /// `claimed` are this node's disks that an earlier run gave to Ceph; `None` if there is no Ceph yet.
@@ -72,9 +85,8 @@ pub fn node(
                 "name it once",
             ),
             (_, "", "", _) => {}
-            (_, "", contents, _) => {
-                let wipe =
-                    format!("wipefs --all {device} && dd if=/dev/zero of={device} bs=1M count=100");
+            (bytes, "", contents, _) => {
+                let wipe = how_to_erase(device, bytes.parse().unwrap_or(0));
                 refuse(
                     Check::Disks,
                     format!("{device} {contents}"),

@@ -1,0 +1,117 @@
+//! Waiting until Ceph works: each disk has an OSD that is up, and a claim binds.
+
+use super::manifests::{self, NAMESPACE};
+use crate::cluster::Cluster;
+use crate::cluster::wait::workloads::{self, Selector};
+use crate::failure::Result;
+use crate::kube::{Api, Verdict, array, rook, text};
+use crate::process::random_text;
+use crate::report;
+use std::time::{Duration, Instant};
+
+/// Rook tries again after a failure, and a status may be left from before the cause was fixed.
+const FAILURE_GRACE: Duration = Duration::from_secs(60);
+
+/// Rook reports nothing while one of these crashes or lacks its image: it only goes on waiting.
+const DAEMONS: Selector = Selector {
+    namespace: NAMESPACE,
+    labels: "app in (rook-ceph-operator,rook-ceph-detect-version,rook-ceph-mon,rook-ceph-mgr,rook-ceph-osd-prepare,rook-ceph-osd)",
+};
+
+const PROVISIONERS: Selector = Selector {
+    namespace: NAMESPACE,
+    labels: "app=rook-ceph.rbd.csi.ceph.com-ctrlplugin",
+};
+
+pub fn wait_for_health(cluster: &Cluster, disks: u64) -> Result<()> {
+    let get = |kind: &str, name: &str| {
+        cluster
+            .api
+            .get(&["-n", NAMESPACE, &format!("{kind}.ceph.rook.io"), name])
+    };
+    let timeout = cluster.run.config.options.ceph_timeout;
+    if !cluster.master.is_dry_run() {
+        let limit = humantime::format_duration(timeout);
+        report::note(
+            None,
+            &format!("waiting up to {limit} for Ceph, whose first start is slow"),
+        );
+    }
+    let mut last_hope = Instant::now();
+    let mut warnings = Vec::new();
+    let mut first_check = None;
+    workloads::until_operated(cluster, "Ceph's health", timeout, DAEMONS, || {
+        let ceph = get("cephclusters", NAMESPACE)?;
+        warnings = rook::warnings(&ceph);
+        let check = rook::checked_at(&ceph);
+        let is_old = check == *first_check.get_or_insert(check.clone());
+        match rook::health(&ceph, disks) {
+            Verdict::Done(()) if is_old => Ok(Verdict::NotYet(
+                "Rook has not asked Ceph for its health since this run began".into(),
+            )),
+            Verdict::Hopeless(failure) if last_hope.elapsed() < FAILURE_GRACE => {
+                Ok(Verdict::NotYet(failure.message))
+            }
+            verdict => {
+                last_hope = Instant::now();
+                Ok(verdict)
+            }
+        }
+    })?;
+    workloads::until_within(cluster, "the pool", timeout, || {
+        Ok(rook::reconciled(&get("cephblockpools", manifests::POOL)?))
+    })?;
+    for warning in warnings {
+        report::warn(None, &format!("Ceph warns of {warning}"));
+    }
+    Ok(())
+}
+
+/// The claim is deleted even after Ctrl-C, along with any that a killed run left.
+pub fn prove_a_claim_binds(cluster: &Cluster) -> Result<()> {
+    let Cluster { master, api, .. } = cluster;
+    let name = format!("k8s-cluster-test-{}", random_text(5));
+    let claim = manifests::test_claim(&name).to_string();
+    master.run(
+        Api::change_step(
+            "make a test claim",
+            &["apply", "--server-side", "-f", "-"],
+            &claim,
+        )
+        .housekeeping(),
+    )?;
+
+    let timeout = cluster.run.config.options.ceph_timeout;
+    let bound =
+        workloads::until_operated(
+            cluster,
+            "a test claim",
+            timeout,
+            PROVISIONERS,
+            || match text(&api.get(&["-n", NAMESPACE, "pvc", &name])?["status"]["phase"]).as_str() {
+                "Bound" => Ok(Verdict::Done(())),
+                phase => Ok(Verdict::NotYet(format!("the claim is {phase}"))),
+            },
+        );
+    let bound = bound.map_err(|failure| {
+        let about_it = format!("--field-selector=involvedObject.name={name}");
+        let events = api
+            .get(&["-n", NAMESPACE, "events", &about_it])
+            .unwrap_or_default();
+        let latest = array(&events["items"]).last();
+        failure.evidence(latest.map(|event| format!("event: {}", text(&event["message"]))))
+    });
+
+    let ours = format!("{}=k8s-cluster", manifests::MANAGED_BY);
+    let delete = [
+        "-n",
+        NAMESPACE,
+        "delete",
+        "pvc",
+        "--wait=false",
+        "-l",
+        &ours,
+    ];
+    let deleted = master.run(Api::change_step("delete the test claim", &delete, "").housekeeping());
+    bound.and(deleted.map(drop))
+}
