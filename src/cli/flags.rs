@@ -9,10 +9,10 @@ use super::groups::{
 };
 use super::values;
 use crate::artifacts::bundle::Bundle;
-use crate::config::resolve::{self, Takes};
+use crate::config::file_hosts::{self, Takes};
+use crate::config::resolve;
 use crate::config::{
-    ClusterName, Config, Delivery, HostSpec, KnownCluster, KubeadmFile, Masters, Options, Settings,
-    SshSettings,
+    ClusterName, Config, Delivery, HostSpec, KubeadmFile, Masters, Options, Settings, SshSettings,
 };
 use crate::failure::{Failure, Result};
 use crate::inventory::{self, Groups, Inventory};
@@ -22,7 +22,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-const DEFAULT_FILE: &str = "cluster.yaml";
+pub(super) const DEFAULT_FILE: &str = "cluster.yaml";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 /// Ceph's first start pulls large images, and then brings up its daemons one after another.
 const DEFAULT_CEPH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
@@ -30,9 +30,9 @@ const DEFAULT_CEPH_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 /// A group that the command does not have holds its defaults.
 pub struct Flags {
     ssh: SshFlags,
-    name: NameFlags,
+    pub(super) name: NameFlags,
     /// A `--name` that names something new, and stands for a known cluster only if nothing else names the masters.
-    own_name: Option<ClusterName>,
+    pub(super) own_name: Option<ClusterName>,
     file: FileFlags,
     dry_run: DryRunFlags,
     yes: YesFlags,
@@ -98,42 +98,6 @@ impl Flags {
             takes_kubeadm_config: words.contains_key(&Group::Cluster),
             from_variables,
         })
-    }
-
-    /// For a command that has a `--name` of its own.
-    pub fn with_name(self, own_name: Option<ClusterName>) -> Flags {
-        Flags { own_name, ..self }
-    }
-
-    /// Aims the run at the cluster that `--name` stands for, if it stands for one.
-    pub fn add_known_cluster(&self, mut config: Config) -> Result<Config> {
-        let Some(name) = self.name.name.as_ref().or(self.own_name.as_ref()) else {
-            return Ok(config);
-        };
-        let read = || {
-            KnownCluster::read(name).map_err(|cause| {
-                Failure::usage(cause)
-                    .hint("delete that file, and name the master with --master HOST")
-            })
-        };
-        let has_master = !config.masters.named.is_empty();
-        if self.own_name.is_some() || self.is_from_variable("--name") {
-            if has_master || self.names_a_file() || Path::new(DEFAULT_FILE).exists() {
-                return Ok(config);
-            }
-            return Ok(match read()? {
-                Some(known) => resolve::with_known_cluster(config, known),
-                None => config,
-            });
-        }
-        // A name that was typed outranks a variable, and a file that was only found.
-        let is_typed = |flag| !self.is_from_variable(flag);
-        if (has_master && is_typed("--master")) || (self.names_a_file() && is_typed("--file")) {
-            config.known_cluster = read()?;
-            return Ok(config);
-        }
-        let known = read()?.ok_or_else(|| unknown_cluster(name))?;
-        Ok(resolve::with_known_cluster(config, known))
     }
 
     pub fn is_from_variable(&self, flag: &str) -> bool {
@@ -279,7 +243,7 @@ impl Flags {
         file: &Inventory,
         own: &[HostSpec],
     ) -> Result<()> {
-        let Some(contradiction) = resolve::contradiction(variable, named, file, own) else {
+        let Some(contradiction) = file_hosts::contradiction(variable, named, file, own) else {
             return Ok(());
         };
         if self.names_a_file() {
@@ -308,7 +272,7 @@ impl Flags {
         for note in &file.notes {
             report::warn(None, note);
         }
-        resolve::with_default_route(&mut file, ssh_options)?;
+        file_hosts::with_default_route(&mut file, ssh_options)?;
         Ok(Some(file))
     }
 
@@ -392,18 +356,6 @@ impl Flags {
             ..Default::default()
         }
     }
-}
-
-fn unknown_cluster(name: &ClusterName) -> Failure {
-    let names = KnownCluster::all_names();
-    let mut fix = "name its master with --master HOST".to_owned();
-    if !names.is_empty() {
-        fix += &format!(", or choose from: {}", names.join(" "));
-    }
-    Failure::usage(format!(
-        "this machine has built or adopted no cluster named {name}"
-    ))
-    .hint(fix)
 }
 
 pub fn warn_of_no_roles() {

@@ -277,7 +277,7 @@ pub struct SourcesFlags {
     /// download release files from URL/<host>/<path>, or `none`
     #[argh(option, arg_name = "URL")]
     pub mirror: Option<Optional<Url>>,
-    /// pull all images through this registry, or `none`
+    /// the registry to ask first for every image, or `none`
     #[argh(option, arg_name = "URL")]
     pub registry_mirror: Option<Optional<Url>>,
     /// the HTTP proxy for downloads and pulls, or `none` (default: each machine's own)

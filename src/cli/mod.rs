@@ -2,6 +2,7 @@
 
 pub mod argv;
 pub mod ceph;
+mod cluster_name;
 mod flags;
 mod groups;
 mod help;

@@ -2,7 +2,7 @@
 
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::Cluster;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::config::{Cidr, ClusterName, Config, Settings};
 use crate::failure::Result;
 use crate::fleet::Run;

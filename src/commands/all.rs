@@ -3,7 +3,7 @@
 use crate::addons::ceph::install;
 use crate::addons::{demo, package};
 use crate::cli::{self, Flags, Group, Hooks};
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::config::{Ceph, ImageName};
 use crate::failure::{Failure, Kind, Result};
 use crate::fleet::Run;

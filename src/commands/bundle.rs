@@ -4,7 +4,7 @@ use crate::artifacts::Architecture;
 use crate::artifacts::bundle::{self, Contents, Part};
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::config::ImageName;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::{Context, Result};
 use crate::node::delivery::images;
 use crate::report::{self, Summary};

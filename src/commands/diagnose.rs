@@ -3,7 +3,7 @@
 use crate::artifacts::output;
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::master;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::Result;
 use crate::fleet::{self, QUICK_WORK, Run};
 use crate::health::diagnosis_archive;

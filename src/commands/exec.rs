@@ -3,7 +3,7 @@
 use crate::cli::{Flags, Group, Hooks};
 use crate::cluster::selection;
 use crate::config::Selection;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run};
 use crate::remote::{Step, script};

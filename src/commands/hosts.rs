@@ -1,7 +1,7 @@
 //! `hosts`: what a file was understood to say. It connects to nothing.
 
 use crate::cli::{self, Flags, Group, values};
-use crate::config::{HostSpec, UserName, resolve};
+use crate::config::{HostSpec, UserName, file_hosts};
 use crate::failure::{Failure, Result};
 use crate::inventory::{Inventory, Role};
 use crate::report::{self, Summary, redact, table};
@@ -56,13 +56,13 @@ pub fn run(args: Args, flags: Flags) -> Result<Summary> {
     if flags.is_from_variable("--master") {
         flags.check_master_variable(&named, &file)?;
     } else if let Some(difference) =
-        resolve::contradiction("--master", &named, &file, &file.masters)
+        file_hosts::contradiction("--master", &named, &file, &file.masters)
     {
         report::warn(None, &format!("{difference}; commands use the flag"));
     }
     flags.check_workers_variable(&values::workers_from_variable()?, &file)?;
     if file.names_no_roles {
-        resolve::take_masters_from_workers(&mut file, &named);
+        file_hosts::take_masters_from_workers(&mut file, &named);
         if file.masters.is_empty() {
             cli::warn_of_no_roles();
         }

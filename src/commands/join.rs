@@ -1,7 +1,7 @@
 //! `join`: workers join by a join string, with no access to the master and no admin credentials.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::config::{JoinString, files};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Run};

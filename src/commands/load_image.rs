@@ -4,7 +4,7 @@ use crate::artifacts::image_archive::{Image, ImageArchive};
 use crate::cli::{Flags, Group, Hooks};
 use crate::cluster::{self, Cluster, node_hosts, selection};
 use crate::config::Selection;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, QUICK_WORK, Run};
 use crate::node::delivery::image_archives;

@@ -2,7 +2,7 @@
 
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::Cluster;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::config::{HostSpec, NodeName};
 use crate::failure::{Context, Failure, Result};
 use crate::fleet::{Listed, Run, Turns};

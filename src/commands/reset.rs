@@ -1,7 +1,7 @@
 //! `reset`: wipes Kubernetes from exactly the hosts named.
 
 use crate::cli::{Flags, Group, Hooks, values};
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::config::{Config, HostSpec};
 use crate::failure::{Failure, Result};
 use crate::fleet::{Listed, QUICK_WORK, Run};

@@ -3,8 +3,8 @@
 use crate::artifacts::backup::Archive;
 use crate::artifacts::backup::encryption::PrivateKeys;
 use crate::cli::{Flags, Group, Hooks, values};
+use crate::config::file_hosts::Takes;
 use crate::config::files;
-use crate::config::resolve::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::maintain::restore;

@@ -3,7 +3,7 @@
 use crate::addons::ceph::{install, manifests};
 use crate::addons::package;
 use crate::cli::{self, Flags, Group, Hooks};
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::Result;
 use crate::fleet::Run;
 use crate::report::Summary;

@@ -3,7 +3,7 @@
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::kubeconfig_files;
 use crate::config::Config;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::Result;
 use crate::fleet::{self, Run};
 use crate::report::Summary;

@@ -3,7 +3,7 @@
 use crate::cli::{Flags, Group, Hooks};
 use crate::cluster::selection;
 use crate::config::Selection;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::process;

@@ -94,6 +94,7 @@ fn join_string(cluster: &Cluster, token: &Token, expires: SystemTime) -> Result<
         masters,
         token: token.reveal(),
         ca_hash: ca_hash.parse().or_fail("the cluster's CA")?,
+        allows_cgroup_v1: spec.allows_cgroup_v1(),
         version: spec.version,
         expires,
         // A manifest's path or URL means nothing on a worker.

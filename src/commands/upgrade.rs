@@ -4,7 +4,7 @@
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::{Cluster, quorum};
 use crate::config::VersionRequest;
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::Run;
 use crate::health::ending;

@@ -2,7 +2,7 @@
 
 use crate::cli::{Flags, Group, Hooks, values};
 use crate::cluster::{Cluster, node_hosts};
-use crate::config::resolve::Takes;
+use crate::config::file_hosts::Takes;
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Listed, Run};
 use crate::health::nodes::{self, JudgedNode};

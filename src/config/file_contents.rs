@@ -72,7 +72,7 @@ pub struct Inventory {
     /// The mistakes in that configuration. They stop only the commands that would apply it.
     pub kubeadm_mistakes: Option<String>,
     pub ssh: SshDefaults,
-    /// From Ansible's configuration or Kubespray's bastion. `resolve::with_default_route` gives them to the hosts.
+    /// From Ansible's configuration or Kubespray's bastion. `file_hosts::with_default_route` gives them to the hosts.
     pub default_port: Option<u16>,
     pub default_jump: Option<HostAddress>,
     pub hooks: Hooks,

@@ -33,6 +33,8 @@ pub struct JoinString {
     pub pod_cidr: Cidr,
     pub service_cidr: Cidr,
     pub images: ImageRepository,
+    /// Whether the cluster's kubelets run on cgroup v1. Left out of the text unless it is so.
+    pub allows_cgroup_v1: bool,
 }
 
 impl JoinString {
@@ -70,6 +72,9 @@ impl Display for JoinString {
             out,
             ",endpoint={endpoint},token={token},ca={ca_hash},version={version},cni={cni},"
         )?;
+        if self.allows_cgroup_v1 {
+            out.write_str("cgroup-v1=allowed,")?;
+        }
         write!(
             out,
             "pod-cidr={pod_cidr},service-cidr={service_cidr},images={images},expires={expires}"
@@ -116,6 +121,7 @@ impl FromStr for JoinString {
             pod_cidr: field(&fields, "pod-cidr")?,
             service_cidr: field(&fields, "service-cidr")?,
             images: field(&fields, "images")?,
+            allows_cgroup_v1: fields.get("cgroup-v1") == Some(&"allowed"),
             expires: field::<humantime::Timestamp>(&fields, "expires")?.into(),
         })
     }

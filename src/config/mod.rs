@@ -4,6 +4,7 @@ mod addons;
 mod ceph;
 mod check;
 pub mod file_contents;
+pub mod file_hosts;
 pub mod files;
 mod hooks;
 mod host;

@@ -106,6 +106,11 @@ impl Cidr {
     pub fn overlaps(&self, other: &Ipv4Net) -> bool {
         self.0.contains(&other.network()) || other.contains(&self.0.network())
     }
+
+    /// In the range of Services, this is the address of the API server's own.
+    pub fn first_host(&self) -> Ipv4Addr {
+        self.0.hosts().next().expect("a range is never empty")
+    }
 }
 
 impl FromStr for Cidr {

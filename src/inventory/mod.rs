@@ -100,7 +100,8 @@ fn parse(text: &str, path: &Path, groups: &Groups) -> Result<Inventory, Mistake>
 mod tests {
     use super::*;
     use crate::config::Config;
-    use crate::config::resolve::{self, Takes};
+    use crate::config::file_hosts::Takes;
+    use crate::config::resolve;
 
     #[test]
     fn this_machine_does_not_stand_in_for_a_master_that_was_left_out() {

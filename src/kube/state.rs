@@ -146,14 +146,8 @@ impl ClusterState {
     /// The address of the Service `kubernetes`, which is the first of the first range, if that is IPv4.
     pub fn api_service(&self) -> Option<Ipv4Addr> {
         let ranges = self.config["networking"]["serviceSubnet"].as_str()?;
-        ranges
-            .split(',')
-            .next()?
-            .parse::<Cidr>()
-            .ok()?
-            .0
-            .hosts()
-            .next()
+        let first: Cidr = ranges.split(',').next()?.parse().ok()?;
+        Some(first.first_host())
     }
 
     /// The endpoint in kubeadm's configuration. Without one, the nodes use their only master's address.

@@ -353,3 +353,13 @@ fn an_import_that_undoes_containerds_settings_fails_up_and_status() {
     world.host("m1", |host| host.facts.insert("containerd-settings", right));
     world.run("status --master m1").ok();
 }
+
+#[test]
+fn the_tools_own_flags_do_not_pass_for_edits_by_hand() {
+    let world = World::built_a_minor_behind();
+    edit_manifest(&world, manifest("", "registry.k8s.io"));
+    world.run("upgrade --master m1 --to 1.36.4").ok();
+    let log = world.log();
+    let unedited = log.step(&format!("m1: {ASK}")).text("CONFIG");
+    assert!(unedited.contains("kube-api-qps"), "{unedited}");
+}

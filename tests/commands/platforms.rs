@@ -53,7 +53,7 @@ fn dnf_installs_the_running_kernels_modules_and_other_hosts_are_refused() {
 #[test]
 fn cgroup_v1_needs_its_flag_only_for_the_first_command() {
     let world = World::fresh();
-    for name in ["m1", "w1"] {
+    for name in ["m1", "w1", "w2"] {
         world.host(name, |host| {
             host.facts
                 .extend([("cgroup2", ""), ("cgroup1-memory", "yes")])
@@ -67,6 +67,11 @@ fn cgroup_v1_needs_its_flag_only_for_the_first_command() {
 
     world.run("setup-workers --master m1 w1").ok();
     assert!(config("w1: run kubeadm join").contains("SystemVerification"));
+    let string = world.run("token --master m1").ok().stdout;
+    world
+        .run(&format!("K8S_CLUSTER_TOKEN={string} join w2"))
+        .ok();
+    assert!(config("w2: run kubeadm join").contains("SystemVerification"));
     world.run("upgrade --master m1 --to 1.36.4").ok();
     assert!(
         world

@@ -102,14 +102,7 @@ WantedBy=multi-user.target",
     let is_new = !machine.is_member() || facts.file(paths::BRIDGE).is_none();
     let mut awaited = String::new();
     if is_new && spec.has_addon(KubeadmAddon::KubeProxy) {
-        // The API server's own Service has the first address of the range.
-        awaited.extend(
-            spec.service_cidr
-                .0
-                .hosts()
-                .next()
-                .map(|first| first.to_string()),
-        );
+        awaited = spec.service_cidr.first_host().to_string();
     }
     let step = step.text("AWAITED_SERVICE", awaited);
     (is_new || !files.is_empty() || !is_applied).then(|| step.files(files))

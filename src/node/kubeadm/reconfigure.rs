@@ -116,6 +116,7 @@ pub fn as_applied(facts: &Facts, stored: &Value) -> Value {
         for (part @ (.., pointer), _) in CONTROL_PLANE {
             replace(&mut config, pointer, applied(facts, part));
         }
+        configuration::add_request_limits(&mut config, Some(stored));
     }
     config
 }

@@ -1,15 +1,16 @@
 //! The steps of a change, in their order.
 
 use super::due::{has_moved_with_its_master, has_other_server, is_moving, server};
+use super::kube_proxy;
 use crate::cluster::{Cluster, master};
 use crate::config::Endpoint;
 use crate::failure::{Failure, Result};
 use crate::fleet::{ALL_AT_ONCE, Listed, QUICK_WORK, Run};
-use crate::kube::{self, Api, EndpointChange, Record};
+use crate::kube::{self, EndpointChange, Record};
 use crate::node::facts::probe;
 use crate::node::install::{self, balancer, firewall, programs, vip};
 use crate::node::kubeadm::{certificates, endpoint};
-use crate::node::{Machine, Marker, SurveyedHost};
+use crate::node::{Machine, SurveyedHost};
 use crate::report;
 use crate::setup::{masters, node_ready, peers};
 use crate::survey::Survey;
@@ -49,8 +50,18 @@ pub fn change(run: &Run, survey: &Survey) -> Result<()> {
     let record = change.store()?;
     change.follow()?;
     let is_complete = change.name_those_left()?;
-    run.on_master(survey.lead(), || change.switch_kube_proxy(is_complete))?;
-    if change.awaits_the_pod_network() {
+    run.on_master(survey.lead(), || {
+        kube_proxy::switch(
+            &cluster,
+            change.masters(),
+            &change.server,
+            change.is_moving,
+            is_complete,
+        )
+    })?;
+    if survey.spec.has_new_endpoint
+        && kube_proxy::is_left_to_the_pod_network(&cluster, &change.server)
+    {
         return change.wait_for(&others.reached);
     }
     change.remove_former(is_complete)?;
@@ -334,80 +345,6 @@ impl Change<'_> {
             }
         }
         Ok(is_complete)
-    }
-
-    /// All nodes share kube-proxy's configuration. So it waits for the last balancer, as long as its server works.
-    fn switch_kube_proxy(&self, is_complete: bool) -> Result<()> {
-        let Change {
-            cluster, server, ..
-        } = self;
-        let master = &cluster.master;
-        let owed = Marker::RestartComponent("kube-proxy");
-        if let Some(step) = kube::endpoint::for_kube_proxy(&cluster.state, server)
-            && self.is_moving
-        {
-            if let Some(former) = kube::endpoint::of_kube_proxy(&cluster.state)
-                && server.is_of_balancers()
-                && !is_complete
-                && !master.run(endpoint::try_out(&former, 5))?.has("trouble")
-            {
-                let warning = format!(
-                    "until every node has its balancer, kube-proxy uses {former}, and Services stop changing if that is lost"
-                );
-                report::warn(None, &warning);
-                return Ok(());
-            }
-            if server.is_of_balancers() && !is_complete {
-                report::warn(
-                    None,
-                    "the former endpoint does not answer, so kube-proxy gets the balancers now; on a node that has none, Services stop changing until it follows",
-                );
-            }
-            master.run(owed.set("note that kube-proxy must restart", ""))?;
-            master.run(step)?;
-        } else if !self
-            .masters()
-            .iter()
-            .any(|master| master.machine.facts.has_marker(owed))
-        {
-            return Ok(());
-        }
-        // Its rules stay while it is away, so all nodes can go at once.
-        let pods = [
-            "delete",
-            "pods",
-            "-n",
-            "kube-system",
-            "-l",
-            "k8s-app=kube-proxy",
-            "--wait=false",
-        ];
-        master.run(Api::change_step("restart kube-proxy", &pods, ""))?;
-        for master in self.masters() {
-            if master.machine.is_lead() || master.machine.facts.has_marker(owed) {
-                master.host.run(
-                    owed.clear("note that kube-proxy has restarted")
-                        .housekeeping(),
-                )?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Without kube-proxy, the pod network names the endpoint itself. Both endpoints then work until the next run.
-    fn awaits_the_pod_network(&self) -> bool {
-        let server = &self.server;
-        if !self.survey.spec.has_new_endpoint
-            || kube::endpoint::of_kube_proxy(&self.cluster.state).is_some()
-        {
-            return false;
-        }
-        let warning = format!(
-            "the cluster has no kube-proxy, so its pod network may name the API server itself; point it at {server} \
-             before the next `up`, which takes the former endpoint away"
-        );
-        report::warn(None, &warning);
-        true
     }
 
     /// A node's balancer serves only that node. A VIP stays until no node is left that may use it.

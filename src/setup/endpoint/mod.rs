@@ -5,6 +5,7 @@
 
 mod change;
 mod due;
+mod kube_proxy;
 
 pub use change::change;
 pub use due::is_astray;

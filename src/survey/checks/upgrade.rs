@@ -80,8 +80,7 @@ pub fn node(scope: &Scope, findings: &mut Findings) {
         }
     }
     if spec.version.at_least(1, 35) && !machine.facts.has_cgroup_v2 && !spec.allows_cgroup_v1() {
-        let fix =
-            "boot it with systemd.unified_cgroup_hierarchy=1, or have `up` set failCgroupV1: false";
+        let fix = "boot it with systemd.unified_cgroup_hierarchy=1, or give `up` a --kubeadm-config whose KubeletConfiguration has failCgroupV1: false";
         findings.refuse(
             Check::Platform,
             format!(
