@@ -42,7 +42,7 @@ test: check lab-binary
 test-all: check lab-binary
 	$(LIST_SKIPPED)
 	set -e; \
-	usual=$$($(call names,scenarios:: --skip ::faults:: --skip ::versions:: --skip ::real_parts::)); \
+	usual=$$($(call names,scenarios:: --skip ::faults:: --skip ::versions:: --skip ::real_parts:: --skip ::earlier_release::)); \
 	slice=$(if $(SLICE),$$($(call names,::faults::) | scripts/fault-slice $(SLICE)),1/1); \
 	set -- $$slice; export LAB_STRIKES=$$1; shift; \
 	$(SCENARIOS) --exact $$usual "$$@"

@@ -233,3 +233,43 @@ mod faults {
         lab.sh("k8s-cluster status --master m2").ok();
     }
 }
+
+mod real_parts {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the lab and LAB_UPSTREAM"]
+    fn the_newest_kubernetes_with_its_owners_calico_is_adopted_grown_and_restored() {
+        let lab = Lab::up_with_real_parts("m1 w1 w2 w3");
+        let newest = "curl -fsSL https://dl.k8s.io/release/stable-$K8S_CLUSTER_KUBERNETES_VERSION.txt | tr -d v";
+        let version = lab.sh(newest).ok().stdout;
+        by_hand(&lab, "m1 w1 w2", &format!("upstream {version}"));
+        by_hand(&lab, "m1", &format!("init {version}"));
+        lab.sh(
+            "mkdir -p ~/.kube; ssh m1 sudo cat /etc/kubernetes/admin.conf >~/.kube/config
+            kubectl create -f https://raw.githubusercontent.com/projectcalico/calico/v3.32.1/manifests/calico-vxlan.yaml
+            join=$(ssh m1 sudo kubeadm token create --print-join-command)
+            for worker in w1 w2; do ssh $worker sudo $join --ignore-preflight-errors SystemVerification >/dev/null; done
+            kubectl wait nodes --all --for condition=Ready --timeout 3m
+            kubectl wait pods --all -A --for condition=Ready --timeout 3m",
+        )
+        .ok();
+        lab.start_web_server();
+        let before = lab.processes("w1 w2");
+        lab.start_client();
+        lab.sh(&format!("{PLAIN_TOOL} adopt --master m1 --name old"))
+            .ok()
+            .says("pod network: calico");
+        assert_eq!(lab.processes("w1 w2"), before);
+        lab.sh(&format!("{TOOL} setup-workers --name old w3")).ok();
+        lab.assert_every_request_was_answered();
+
+        lab.sh("k8s-cluster backup --name old -o old.backup; k8s-cluster restore --name old old.backup --yes")
+            .ok();
+        assert_eq!(lab.nodes(), "m1=True w1=True w2=True w3=True");
+        for host in ["m1", "w1"] {
+            assert_choices_hold(&lab, host);
+        }
+        lab.verify();
+    }
+}

@@ -1,30 +1,11 @@
-//! The script's whole sequence. Rook's manifests and the disks are real, but the lab has no image of Rook or Cilium:
-//! the operator's pod only sleeps, the test reports Rook's statuses, and a chart of the lab's own stands in for Cilium's.
+//! Ceph, and the script's whole sequence. Only `real_parts` has images of Rook and Ceph. Elsewhere the manifests and the
+//! disks are real, the operator's pod only sleeps, and the test reports Rook's statuses. A chart of the lab's own
+//! stands in for Cilium's.
 
-use crate::support::{CLUSTER, Lab};
-use std::fs::File;
+use crate::support::{CLUSTER, Lab, Run};
 use xshell::cmd;
 
 const ARGUMENTS: &str = "--master m1 m1,w1 10.77.0.0/24 10.77.0.0/24 helm";
-
-/// A loop device as a disk of a host. It is detached when the handle closes, however the test ends.
-fn plug_in(lab: &Lab, host: &str, disk: &str) -> File {
-    let image = lab.shell.current_dir().join(format!("{host}-{disk}"));
-    File::create(&image).unwrap().set_len(6 << 30).unwrap();
-    let device = cmd!(lab.shell, "losetup --find --show {image}")
-        .read()
-        .unwrap();
-    let held = File::open(&device).unwrap();
-    cmd!(lab.shell, "losetup --detach {device}")
-        .quiet()
-        .run()
-        .unwrap();
-    let number = cmd!(lab.shell, "stat -c '0x%t 0x%T' {device}")
-        .read()
-        .unwrap();
-    lab.root(host, &format!("mknod /dev/{disk} b {number}"));
-    held
-}
 
 /// Returns a mirror that has it, and passes everything else on.
 fn serve_a_cilium_chart(lab: &Lab) -> &'static str {
@@ -47,6 +28,12 @@ fn serve_a_cilium_chart(lab: &Lab) -> &'static str {
     "http://10.77.0.1:8090"
 }
 
+#[track_caller]
+fn erase_as_advised(lab: &Lab, host: &str, refusal: &Run) {
+    let (_, advice) = refusal.stderr.split_once("erase this one with: ").unwrap();
+    lab.root(host, advice.lines().next().unwrap());
+}
+
 mod upstream {
     use super::*;
 
@@ -55,7 +42,7 @@ mod upstream {
     fn unfit_disks_are_refused() {
         Lab::require_upstream_manifests();
         let lab = Lab::load(&CLUSTER);
-        let _disks = [plug_in(&lab, "w1", "sdb"), plug_in(&lab, "w1", "sdc")];
+        let _disks = [lab.plug_in("w1", "sdb"), lab.plug_in("w1", "sdc")];
         let refused = |arguments: &str| {
             lab.sh(&format!("k8s-cluster setup-ceph --master m1 {arguments}"))
                 .exits(3)
@@ -75,7 +62,12 @@ mod upstream {
         cmd!(lab.shell, "mkfs.ext4 -qF {image} 64M").run().unwrap();
         lab.root("w1", "blockdev --flushbufs /dev/sdc; mount /dev/sdc /mnt");
         on_w1("sdc").says("/dev/sdc is mounted on /mnt");
-        lab.root("w1", "umount /mnt");
+        lab.root(
+            "w1",
+            "umount /mnt; echo 'bluestore block device' | dd of=/dev/sdb bs=1M seek=1024 conv=fsync",
+        );
+        erase_as_advised(&lab, "w1", &on_w1("sdb").says("an earlier Ceph cluster"));
+        on_w1("sdb,sdc").never_says("/dev/sdb holds");
         refused("w1 10.9.0.0/24 10.77.0.0/24 baremetal sdb")
             .says("no address in the cluster network");
         refused("w9 10.77.0.0/24 10.77.0.0/24 baremetal sdb").says("w9 is not a node");
@@ -94,7 +86,7 @@ mod faults {
         fn ceph_is_installed_from_a_bundle_and_follows_rooks_status() {
             Lab::require_upstream_manifests();
             let lab = Lab::load(&CLUSTER);
-            let _disks = [plug_in(&lab, "m1", "sdb"), plug_in(&lab, "w1", "sdb")];
+            let _disks = [lab.plug_in("m1", "sdb"), lab.plug_in("w1", "sdb")];
             lab.serve(
                 &format!("python3 {}", Lab::fixture("registry_front.py")),
                 &[5001],
@@ -127,9 +119,10 @@ mod faults {
             lab.sh("kubectl -n rook-ceph get cephcluster rook-ceph -o jsonpath={.spec.storage}")
         .ok()
         .says(
-            r#""nodes":[{"devices":[{"name":"sdb"}],"name":"m1"},{"devices":[{"name":"sdb"}],"name":"w1"}]"#,
+            r#""nodes":[{"devices":[{"name":"sdb"}],"name":"m1","resources":{}},{"devices":[{"name":"sdb"}],"name":"w1","resources":{}}]"#,
         )
-        .says(r#""useAllDevices":false,"useAllNodes":false"#);
+        .says(r#""useAllDevices":false"#)
+.never_says("useAllNodes");
             lab.sh("k8s-cluster ceph --master m1 w1 10.77.0.0/24 10.77.0.0/24 /dev/sdb")
                 .exits(3)
                 .says("already uses /dev/sdb on m1");
@@ -152,19 +145,25 @@ mod faults {
             report(
                 "cephcluster/rook-ceph",
                 &format!(
-                    r#"{{"phase": "Ready", "state": "Created", "ceph": {{"health": "HEALTH_WARN", "details": {details}}}}}"#
+                    r#"{{"phase": "Ready", "state": "Created", "storage": {{"osd": {{"storeType": {{"bluestore": 2}}}}}}, "ceph": {{"health": "HEALTH_WARN", "details": {details}}}}}"#
                 ),
             );
             lab.sh(&format!("{ceph} --timeout 1s"))
                 .exits(4)
-                .says("HEALTH_WARN; OSD_DOWN: 1 osds down");
+                .says("0 of the 2 disks; OSD_DOWN: 1 osds down");
             // A merge patch keeps every entry that it does not set to null.
             report(
                 "cephcluster/rook-ceph",
-                r#"{"ceph": {"details": {"OSD_DOWN": null, "MON_DISK_LOW": {"message": "mon a is low", "severity": "HEALTH_WARN"}}}}"#,
+                r#"{"ceph": {"versions": {"osd": {"20.2.4": 2}}, "details": {"OSD_DOWN": null, "MON_DISK_LOW": {"message": "mon a is low", "severity": "HEALTH_WARN"}}}}"#,
             );
             report("cephblockpool/replicapool", r#"{"phase": "Ready"}"#);
-            lab.sh(&format!("{ceph} --timeout 2s"))
+            lab.spawn(
+                r#"while sleep 1; do
+                  kubectl -n rook-ceph patch cephcluster/rook-ceph --subresource status --type merge \
+                    -p "{\"status\": {\"ceph\": {\"lastChecked\": \"$(date -u +%FT%TZ)\"}}}"
+                done >/dev/null"#,
+            );
+            lab.sh(&format!("{ceph} --timeout 5s"))
                 .exits(4)
                 .says("Ceph warns of MON_DISK_LOW: mon a is low")
                 .says("the claim is Pending")
@@ -196,7 +195,7 @@ mod faults {
         fn all_builds_a_cluster_with_cilium_before_ceph_is_refused() {
             Lab::require_upstream_manifests();
             let lab = Lab::up("m1 w1");
-            let _disks = [plug_in(&lab, "m1", "sdb"), plug_in(&lab, "w1", "sdb")];
+            let _disks = [lab.plug_in("m1", "sdb"), lab.plug_in("w1", "sdb")];
             lab.serve(
                 &format!("python3 {}", Lab::fixture("registry_front.py")),
                 &[5001],
@@ -234,5 +233,119 @@ mod faults {
                 .ok()
                 .never_says("install the release cilium");
         }
+    }
+}
+
+mod real_parts {
+    use super::*;
+
+    const NETWORKS: &str = "10.77.0.0/24 10.77.0.0/24 helm";
+    const ONE_DISK: &str = "/dev/disk/by-id/sdb";
+    const TWO_DISKS: &str = "/dev/disk/by-id/sdb,/dev/disk/by-id/sdc";
+
+    /// One of Ceph's own clients, with the operator's login.
+    fn client(program: &str, arguments: &str) -> String {
+        format!(
+            "kubectl -n rook-ceph exec -i deployment/rook-ceph-operator -- \
+            timeout 60 {program} -c /var/lib/rook/rook-ceph/rook-ceph.config {arguments}"
+        )
+    }
+
+    #[track_caller]
+    fn assert_daemons(lab: &Lab, monitors: usize, osds: usize) {
+        let status = lab.sh(&client("ceph", "status -f json")).ok().json();
+        assert_eq!(status["quorum"].as_array().unwrap().len(), monitors);
+        assert_eq!(status["osdmap"]["num_up_osds"], osds);
+    }
+
+    #[track_caller]
+    fn write_an_object(lab: &Lab) {
+        lab.sh(&format!(
+            "echo kept | {}",
+            client("rados", "-p replicapool put note -")
+        ))
+        .ok();
+    }
+
+    #[track_caller]
+    fn assert_object_is_kept(lab: &Lab) {
+        lab.sh(&client("rados", "-p replicapool get note -"))
+            .prints("kept");
+    }
+
+    #[test]
+    #[ignore = "needs the lab and LAB_UPSTREAM"]
+    fn ceph_grows_outlives_a_drain_and_a_node_and_is_built_again() {
+        let lab = Lab::up_with_real_parts("m1 w1 w2 w3 w4");
+        let workers = ["w1", "w2", "w3", "w4"];
+        let _disks = workers.map(|host| ["sdb", "sdc"].map(|disk| lab.plug_in(host, disk)));
+        let setup = |nodes: &str, disks: &str| {
+            let run = lab.sh(&format!(
+                "k8s-cluster setup-ceph --master m1 {nodes} {NETWORKS} {disks} --timeout 12m --json"
+            ));
+            println!("{}", run.stderr);
+            run.ok().never_says("AUTH_INSECURE")
+        };
+        let monitors = || {
+            lab.sh("kubectl -n rook-ceph get pods -l app=rook-ceph-mon -o name")
+                .ok()
+                .stdout
+        };
+        lab.sh(&format!(
+            "k8s-cluster up --master m1 w1 w2 w3 {}",
+            Lab::first_flags()
+        ))
+        .ok();
+        lab.use_cluster("m1");
+
+        setup("w1,w2,w3", ONE_DISK).never_says("TOO_FEW_OSDS");
+        assert_daemons(&lab, 3, 3);
+        write_an_object(&lab);
+        assert_object_is_kept(&lab);
+        let before = monitors();
+        setup("w1,w2,w3", ONE_DISK).outcomes("m1=unchanged w1=unchanged w2=unchanged w3=unchanged");
+        setup("w1,w2,w3", TWO_DISKS);
+        assert_daemons(&lab, 3, 6);
+        assert_eq!(monitors(), before);
+
+        lab.while_hosts_restart("k8s-cluster reboot --master m1 w1 w2 --timeout 10m")
+            .ok();
+        setup("w1,w2,w3", TWO_DISKS);
+        assert_daemons(&lab, 3, 6);
+        assert_object_is_kept(&lab);
+
+        lab.sh("k8s-cluster remove-node --master m1 w3 --yes")
+            .ok()
+            .says("it holds Ceph's data");
+        setup("w1,w2", TWO_DISKS)
+            .says("stays degraded")
+            .says("OSD_DOWN");
+        lab.sh("k8s-cluster setup-workers --master m1 w4").ok();
+        setup("w1,w2,w4", TWO_DISKS);
+        lab.eventually(&format!(
+            "{} | grep -c '^ *[0-9],\\?$' | grep -x 3",
+            client("ceph", "quorum_status -f json-pretty")
+        ));
+        assert_daemons(&lab, 3, 6);
+        assert_object_is_kept(&lab);
+
+        lab.sh("k8s-cluster reset --yes m1 w1 w2 w4; rm ~/.kube/config")
+            .ok();
+        let all = format!(
+            "k8s-cluster all --master m1 w1 {NETWORKS} {ONE_DISK} {} --timeout 10m --json",
+            Lab::first_flags()
+        );
+        let refusal = lab.sh(&all).exits(1).says("/var/lib/rook holds an earlier");
+        erase_as_advised(&lab, "w1", &refusal);
+        lab.root("w1", "rm -r /var/lib/rook");
+        let demo = lab.sh(&all).ok().json();
+        lab.sh(&format!("curl -fsS {}", demo["url"].as_str().unwrap()))
+            .ok()
+            .says("Hello");
+        lab.use_cluster("m1");
+        setup("w1", ONE_DISK).outcomes("m1=unchanged w1=unchanged");
+        assert_daemons(&lab, 1, 1);
+        write_an_object(&lab);
+        assert_object_is_kept(&lab);
     }
 }

@@ -24,6 +24,7 @@ mod checks;
 mod cluster_file;
 mod diagnosis;
 mod downloads;
+mod earlier_release;
 mod firewalls;
 mod growth;
 mod guards;

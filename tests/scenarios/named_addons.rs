@@ -17,6 +17,7 @@ mod real_parts {
     /// The reader's machine, with Docker and kubectl. The lab's busybox stands in for Docker Hub's.
     fn set_up_desk(lab: &Lab) {
         lab.control("kind desk docker");
+        lab.install("desk", "ca-certificates");
         let busybox = "10.77.0.1:5000/e2e-test-images/busybox:1.36.1-1";
         lab.root(
             "desk",
@@ -37,7 +38,10 @@ mod real_parts {
             lab.write("script", script);
             lab.sh("scp -q script desk:; ssh desk bash -eo pipefail script")
         };
-        let run = at_desk(&commands_of("example.md", "# ").concat()).ok();
+        let first = "k8s-cluster up ";
+        let example = commands_of("example.md", "# ").concat();
+        let run =
+            at_desk(&example.replacen(first, &format!("{first}{} ", Lab::first_flags()), 1)).ok();
         println!("{}\n{}", run.stderr, run.stdout);
         assert_eq!(
             run.stdout.matches("started on").count() - run.stdout.matches("CMD echo").count(),
@@ -51,7 +55,7 @@ mod real_parts {
         .ok()
         .outcomes("m1=unchanged w1=unchanged w2=unchanged");
 
-        let recipe = commands_of("operations.md", "## Back to a clean cluster");
+        let recipe = commands_of("backups.md", "## Back to a clean cluster");
         let (backup, restore) = (recipe[0].as_str(), recipe[1].as_str());
         let login = |name: &str| {
             format!(
@@ -73,7 +77,8 @@ mod real_parts {
         lab.enable_ufw("w1");
         let addons = format!("--addon storage,metrics,ingress {BALANCER}");
         lab.sh(&format!(
-            "k8s-cluster up --master m1 w1; k8s-cluster bundle {addons} -o lab.bundle"
+            "k8s-cluster up --master m1 w1 {}; k8s-cluster bundle {addons} -o lab.bundle",
+            Lab::first_flags()
         ))
         .ok();
         lab.use_cluster("m1");
@@ -110,7 +115,7 @@ mod real_parts {
     fn a_single_node_gets_an_ingress_and_then_one_address() {
         let lab = Lab::up_with_real_parts("m1");
         let up = "k8s-cluster up --master m1 --single-node --addon ingress";
-        lab.sh(up)
+        lab.sh(&format!("{up} {}", Lab::first_flags()))
             .ok()
             .says(&format!("http://{}:3", lab.address("m1")));
         lab.sh(&format!("{up} --addon load-balancer=10.77.0.200"))

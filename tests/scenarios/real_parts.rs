@@ -1,4 +1,4 @@
-//! Real Calico and Flannel, with the containerd, etcd and CoreDNS of LAB_UPSTREAM, from the upstream sites' names.
+//! Real Calico and Flannel, with the Kubernetes and the other parts of LAB_UPSTREAM, under the upstream sites' names.
 //! The manifests are as published, with only the tool's own edits.
 
 use crate::support::{Lab, Saved};
@@ -7,8 +7,6 @@ use std::sync::LazyLock;
 struct Network {
     /// What chooses it on a command line.
     flags: &'static str,
-    /// The one that the folder holds. It is named for older clusters, whose default is another.
-    version: &'static str,
     /// Its VXLAN device on a node.
     device: &'static str,
     /// The master m1 and the worker w1, on this network.
@@ -17,29 +15,22 @@ struct Network {
 
 static CALICO: Network = Network {
     flags: "",
-    version: "3.32.1",
     device: "vxlan.calico",
     cluster: LazyLock::new(|| saved_cluster(&CALICO)),
 };
 
 static FLANNEL: Network = Network {
     flags: "--cni flannel",
-    version: "0.28.9",
     device: "flannel.1",
     cluster: LazyLock::new(|| saved_cluster(&FLANNEL)),
 };
 
-fn fresh_hosts(hosts: &str) -> Lab {
-    let folder = std::env::var("LAB_UPSTREAM").unwrap_or_default();
-    assert!(!folder.is_empty(), "set LAB_UPSTREAM; see docs/lab.md");
-    Lab::up_as_upstream(hosts, &folder)
-}
-
 #[track_caller]
 fn build(lab: &Lab, network: &Network, more: &str) {
     lab.sh(&format!(
-        "k8s-cluster up --master m1 w1 {} {more}",
-        network.flags
+        "k8s-cluster up --master m1 w1 {} {} {more}",
+        network.flags,
+        Lab::first_flags()
     ))
     .ok();
     lab.use_cluster("m1");
@@ -47,15 +38,19 @@ fn build(lab: &Lab, network: &Network, more: &str) {
 }
 
 fn saved_cluster(network: &Network) -> Saved {
-    let lab = fresh_hosts("m1 w1");
+    let lab = Lab::up_with_real_parts("m1 w1");
     build(&lab, network, "");
     lab.save("m1")
 }
 
 fn two_commands(network: &Network) {
-    let lab = fresh_hosts("m1 w1 w2 w3");
-    lab.sh(&format!("k8s-cluster setup-master m1 {}", network.flags))
-        .ok();
+    let lab = Lab::up_with_real_parts("m1 w1 w2 w3");
+    lab.sh(&format!(
+        "k8s-cluster setup-master m1 {} {}",
+        network.flags,
+        Lab::first_flags()
+    ))
+    .ok();
     lab.sh("k8s-cluster setup-workers --master m1 w1 w2 w3")
         .ok();
     lab.verify();
@@ -71,7 +66,7 @@ fn two_commands(network: &Network) {
 }
 
 fn a_worker_with_two_nics(network: &Network) {
-    let lab = fresh_hosts("m1 w1");
+    let lab = Lab::up_with_real_parts("m1 w1");
     // As in Vagrant: the default route leaves by an interface that reaches no other node.
     lab.root(
         "w1",
@@ -84,7 +79,7 @@ fn a_worker_with_two_nics(network: &Network) {
 }
 
 fn hosts_with_no_default_route(network: &Network) {
-    let lab = fresh_hosts("m1 w1");
+    let lab = Lab::up_with_real_parts("m1 w1");
     for host in ["m1", "w1"] {
         lab.root(host, "ip route del default");
     }
@@ -92,7 +87,7 @@ fn hosts_with_no_default_route(network: &Network) {
 }
 
 fn hosts_with_ufw(network: &Network) {
-    let lab = fresh_hosts("m1 w1");
+    let lab = Lab::up_with_real_parts("m1 w1");
     for host in ["m1", "w1"] {
         lab.enable_ufw(host);
     }
@@ -101,7 +96,7 @@ fn hosts_with_ufw(network: &Network) {
 }
 
 fn hosts_with_firewalld(network: &Network) {
-    let lab = fresh_hosts("m1 w1");
+    let lab = Lab::up_with_real_parts("m1 w1");
     for host in ["m1", "w1"] {
         lab.install(host, "firewalld");
         lab.root(host, "systemctl start firewalld");
@@ -123,7 +118,7 @@ fn a_power_cycle_during_a_wait(network: &Network) {
 }
 
 fn an_offline_bundle(network: &Network) {
-    let lab = fresh_hosts("m1 w1");
+    let lab = Lab::up_with_real_parts("m1 w1");
     lab.sh(&format!(
         "k8s-cluster bundle --output lab.bundle {}",
         network.flags
@@ -133,17 +128,19 @@ fn an_offline_bundle(network: &Network) {
     build(&lab, network, "--bundle lab.bundle --verify");
 }
 
-fn an_upgrade(network: &Network) {
-    let lab = fresh_hosts("m1 w1");
-    lab.serve_also("1.33.4", "m1");
-    let versions = format!(
-        "--kubernetes-version 1.33.4 --cni-version {}",
-        network.version
-    );
-    build(&lab, network, &versions);
-    lab.sh("k8s-cluster upgrade --master m1 --to 1.34").ok();
-    lab.sh("kubectl get nodes --no-headers | awk '{print $2, $5}' | uniq")
-        .prints("Ready v1.34.3");
+fn an_upgrade_from_a_bundle(network: &Network) {
+    let lab = Lab::up_with_real_parts("m1 w1");
+    build(&lab, network, "--kubernetes-version 1.35");
+    lab.sh(&format!(
+        "k8s-cluster bundle --output lab.bundle {}",
+        network.flags
+    ))
+    .ok();
+    lab.control("offline");
+    lab.sh("k8s-cluster upgrade --master m1 --to 1.36 --bundle lab.bundle")
+        .ok();
+    lab.sh("kubectl get nodes --no-headers | awk '{print $2, substr($5, 1, 5)}' | uniq")
+        .prints("Ready v1.36");
     lab.verify();
 }
 
@@ -203,8 +200,8 @@ macro_rules! cases {
     ($network:ident) => {
         cases!(
             $network: two_commands, a_worker_with_two_nics, hosts_with_no_default_route, hosts_with_ufw,
-            hosts_with_firewalld, a_power_cycle_during_a_wait, an_offline_bundle, an_upgrade, backup_and_restore,
-            every_host_moves, remove_node_and_join_again
+            hosts_with_firewalld, a_power_cycle_during_a_wait, an_offline_bundle, an_upgrade_from_a_bundle,
+            backup_and_restore, every_host_moves, remove_node_and_join_again
         );
     };
     ($network:ident: $($case:ident),+) => {$(
@@ -229,6 +226,22 @@ mod calico {
 
     #[test]
     #[ignore = "needs the lab and LAB_UPSTREAM"]
+    fn three_masters_outlive_the_first_and_a_worker_joins_by_token() {
+        let lab = Lab::up_with_real_parts("m1 w1 m2 m3 w2");
+        build(&lab, &CALICO, "");
+        lab.sh("k8s-cluster up --master m1,m2,m3 w1").ok();
+        lab.sh("K8S_CLUSTER_TOKEN=$(k8s-cluster token --master m1) k8s-cluster join w2")
+            .ok();
+        lab.control("stop m1");
+        lab.sh("rm ~/.kube/config; k8s-cluster remove-node --yes --master m2 node/m1")
+            .ok();
+        lab.use_cluster("m2");
+        assert_eq!(lab.nodes(), "m2=True m3=True w1=True w2=True");
+        lab.sh("k8s-cluster verify --master m2").ok();
+    }
+
+    #[test]
+    #[ignore = "needs the lab and LAB_UPSTREAM"]
     fn a_network_policy_blocks() {
         let lab = Lab::load(&CALICO.cluster);
         lab.assert_pod_reaches_service("m1", "w1");
@@ -248,14 +261,14 @@ mod calico {
     #[test]
     #[ignore = "needs the lab and LAB_UPSTREAM"]
     fn the_working_test_finds_broken_tunnels_and_up_repairs_deleted_parts() {
-        let lab = fresh_hosts("m1 w1 w2");
+        let lab = Lab::up_with_real_parts("m1 w1 w2");
         let up = "k8s-cluster up --master m1 w1 w2";
         let status = || lab.sh("k8s-cluster status --master m1");
         let port = "INPUT -p udp --dport 4789";
         for host in ["m1", "w1", "w2"] {
             lab.send_single_packets(host);
         }
-        lab.sh(up).ok();
+        lab.sh(&format!("{up} {}", Lab::first_flags())).ok();
         lab.use_cluster("m1");
         lab.eventually("k8s-cluster status --master m1");
 

@@ -1,20 +1,6 @@
 //! `reboot`, on hosts that really shut down.
 
-use crate::support::{CLUSTER, Lab, Run};
-use std::time::Duration;
-
-/// Runs a script while standing in for the hosts' firmware: a lab host that reboots only stops.
-fn while_hosts_restart(lab: &Lab, script: &str) -> Run {
-    let run = lab.spawn(script);
-    let hosts = lab.hosts();
-    while !run.is_finished() {
-        for host in hosts.iter().filter(|host| lab.is_off(host)) {
-            lab.control(&format!("start {host}"));
-        }
-        std::thread::sleep(Duration::from_millis(500));
-    }
-    run.join().unwrap()
-}
+use crate::support::{CLUSTER, Lab};
 
 fn boot_id(lab: &Lab, host: &str) -> String {
     lab.root(host, "cat /proc/sys/kernel/random/boot_id")
@@ -36,7 +22,7 @@ fn a_killed_reboot_is_finished() {
         .says("is the machine that runs the command");
     let before = boot_id(&lab, "w1");
     lab.kill_at("reboot --master m1 w1", "w1: wait for the new boot", 2);
-    while_hosts_restart(&lab, "k8s-cluster reboot --master m1 w1")
+    lab.while_hosts_restart("k8s-cluster reboot --master m1 w1")
         .ok()
         .never_says("w1: drain");
     assert_ne!(boot_id(&lab, "w1"), before);
@@ -49,7 +35,8 @@ mod faults {
     fn reboot_all(lab: &Lab) {
         let boot_ids = || Vec::from_iter(lab.hosts().iter().map(|host| boot_id(lab, host)));
         let before = boot_ids();
-        while_hosts_restart(lab, "k8s-cluster reboot --master m1").ok();
+        lab.while_hosts_restart("k8s-cluster reboot --master m1")
+            .ok();
         assert!(boot_ids().iter().all(|id| !before.contains(id)));
         assert_in_service(lab);
         lab.verify();

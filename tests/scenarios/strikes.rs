@@ -1,7 +1,7 @@
 //! Every step of each command is struck once. The same command then finishes, and kubectl and the hosts are the judges.
 
 mod faults {
-    use crate::support::{CLUSTER, Fault, Lab, Saved, chosen_part, strike};
+    use crate::support::{CLUSTER, Fault, Lab, Saved, chosen_part, try_strike};
     use serde_json::Value;
     use std::sync::LazyLock;
     use std::time::Duration;
@@ -70,46 +70,72 @@ mod faults {
         assert_eq!(lab.root(host, search), "");
     }
 
-    /// `prepare` brings the lab to where `command` starts, and `nodes` are those that are left after it.
-    fn strike_every_step(
-        mut lab: Lab,
-        command: &str,
-        nodes: &[&str],
-        prepare: impl Fn(Lab, usize) -> Lab,
-    ) {
+    /// One fault at one step.
+    #[derive(Debug)]
+    struct Strike {
+        host: String,
+        step: String,
+        fault: Fault,
+        delay: Duration,
+        other: Option<&'static str>,
+    }
+
+    /// Runs the command undisturbed, and plans a strike for each of its steps that LAB_STRIKES chooses.
+    fn plan(lab: &Lab, command: &str) -> Vec<Strike> {
         let seed = std::env::var("LAB_SEED").map_or(1, |seed| seed.parse().unwrap());
         let mut random = fastrand::Rng::with_seed(seed);
         let first_fault = random.usize(..FAULTS.len());
-        let before = secret_and_authority(&lab);
-        lab = prepare(lab, 0);
-        let steps = steps_of(&lab, command);
+        let steps = steps_of(lab, command);
         assert!(steps.len() > 1, "{steps:?}");
+        println!("the command has {} steps", steps.len());
         let is_chosen = chosen_part();
-
-        for (index, (host, step)) in steps.iter().enumerate() {
-            let fault = FAULTS[(first_fault + index) % FAULTS.len()];
-            let delay = Duration::from_millis(random.u64(..600));
-            let other = OTHER_COMMANDS.get(random.usize(..9));
-            if !is_chosen(index) {
-                continue;
+        let mut chosen = Vec::new();
+        for (index, (host, step)) in steps.into_iter().enumerate() {
+            let planned = Strike {
+                host,
+                step,
+                fault: FAULTS[(first_fault + index) % FAULTS.len()],
+                delay: Duration::from_millis(random.u64(..600)),
+                other: OTHER_COMMANDS.get(random.usize(..9)).copied(),
+            };
+            if is_chosen(index) {
+                chosen.push(planned);
             }
-            lab = prepare(lab, index + 1);
-            println!(
-                "strike {} of {}: {fault:?} {delay:?} into {host}: {step}",
-                index + 1,
-                steps.len()
-            );
-            strike(&lab, host, command, step, delay, fault);
-            if let Some(other) = other {
+        }
+        chosen
+    }
+
+    impl Strike {
+        /// Returns false if the run succeeded without this step.
+        fn make(&self, lab: &Lab, command: &str) -> bool {
+            println!("{self:?}");
+            let is_struck =
+                try_strike(lab, &self.host, command, &self.step, self.delay, self.fault);
+            if let Some(other) = self.other {
                 lab.sh(&format!("k8s-cluster {other}"));
             }
-            lab.sh(&format!("k8s-cluster {command}")).ok();
-            assert_eq!(secret_and_authority(&lab), before);
-            assert_a_pod_starts_on_each(&lab, nodes);
-            if !nodes.contains(&"w1") {
-                assert_no_credentials(&lab, "w1");
-            }
-            println!("strike {} ended well", index + 1);
+            is_struck
+        }
+    }
+
+    /// `nodes` are those that are left after the command, and `before` is what must outlast it.
+    fn finish_and_judge(lab: &Lab, command: &str, nodes: &[&str], before: &str) {
+        lab.sh(&format!("k8s-cluster {command}")).ok();
+        assert_eq!(secret_and_authority(lab), before);
+        assert_a_pod_starts_on_each(lab, nodes);
+        if !nodes.contains(&"w1") {
+            assert_no_credentials(lab, "w1");
+        }
+    }
+
+    /// `prepare` brings the lab to where `command` starts.
+    fn strike_every_step(lab: Lab, command: &str, nodes: &[&str], prepare: impl Fn(&Lab, usize)) {
+        let before = secret_and_authority(&lab);
+        prepare(&lab, 0);
+        for (index, strike) in plan(&lab, command).iter().enumerate() {
+            prepare(&lab, index + 1);
+            assert!(strike.make(&lab, command), "the step never came");
+            finish_and_judge(&lab, command, nodes, &before);
         }
     }
 
@@ -122,10 +148,9 @@ mod faults {
         with_secret(Lab::load(&CLUSTER))
     }
 
-    fn after(command: &str) -> impl Fn(Lab, usize) -> Lab {
+    fn after(command: &str) -> impl Fn(&Lab, usize) {
         move |lab, _| {
             lab.sh(&format!("k8s-cluster {command}")).ok();
-            lab
         }
     }
 
@@ -160,7 +185,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn renew_certs() {
-        strike_every_step(cluster(), "renew-certs --master m1", BOTH, |lab, _| lab);
+        strike_every_step(cluster(), "renew-certs --master m1", BOTH, |_, _| ());
     }
 
     #[test]
@@ -169,12 +194,7 @@ mod faults {
         let lab = cluster();
         lab.sh("k8s-cluster backup --master m1 --output lab.backup")
             .ok();
-        strike_every_step(
-            lab,
-            "restore --master m1 --yes lab.backup",
-            BOTH,
-            |lab, _| lab,
-        );
+        strike_every_step(lab, "restore --master m1 --yes lab.backup", BOTH, |_, _| ());
     }
 
     #[test]
@@ -186,7 +206,6 @@ mod faults {
             BOTH,
             |lab, round| {
                 lab.control(&format!("move m1 10.77.0.{}", 100 + round));
-                lab
             },
         );
     }
@@ -202,17 +221,22 @@ mod faults {
             lab.use_cluster("m1");
             with_secret(lab).save("m1")
         });
-        strike_every_step(
-            Lab::load(&OLD),
-            "upgrade --master m1 --to 1.34",
-            BOTH,
-            |lab, round| {
-                if round == 0 {
-                    return lab;
-                }
-                drop(lab);
-                Lab::load(&OLD)
-            },
-        );
+        let command = "upgrade --master m1 --to 1.34";
+        let mut lab = Lab::load(&OLD);
+        let before = secret_and_authority(&lab);
+        let mut strikes = plan(&lab, command);
+        // A whole upgrade for each strike would take hours. So each run goes on from the last strike to the next, and
+        // a step that no longer comes begins another upgrade.
+        while !strikes.is_empty() {
+            drop(lab);
+            lab = Lab::load(&OLD);
+            assert!(strikes.remove(0).make(&lab, command), "the step never came");
+            while strikes.first().is_some_and(|next| next.make(&lab, command)) {
+                strikes.remove(0);
+            }
+            finish_and_judge(&lab, command, BOTH, &before);
+            lab.sh("kubectl get nodes --no-headers | awk '{print $2, $5}' | uniq")
+                .prints("Ready v1.34.3");
+        }
     }
 }

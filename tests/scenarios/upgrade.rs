@@ -1,4 +1,4 @@
-//! From Kubernetes 1.33 to 1.34, under a service that must go on answering. `adoption.rs` has the upgrade that CI runs.
+//! Upgrades under a service that must go on answering. `adoption.rs` has the upgrade that CI runs.
 
 use crate::support::{Lab, Saved};
 use std::sync::LazyLock;
@@ -45,6 +45,7 @@ mod faults {
         .ok()
         .says("keeping the hand edits of kube-apiserver: --encryption-provider-config, volumeMounts.keys, volumes.keys\n")
         .says("w1: keeping the hand edits of the kubelet: maxPods\n")
+        .never_says("kube-controller-manager: --")
         .never_says("w2: keeping");
         lab.assert_hand_edits_hold();
         lab.assert_every_request_was_answered();
@@ -139,5 +140,56 @@ mod faults {
         lab.assert_every_request_was_answered();
         lab.assert_hand_edits_hold();
         assert_upgraded(&lab);
+    }
+}
+
+mod real_parts {
+    use super::*;
+
+    /// The lab's variables would hold each program at its newest version.
+    const TOOL: &str =
+        "unset K8S_CLUSTER_{KUBERNETES,CONTAINERD,RUNC,CNI_PLUGINS,CRICTL}_VERSION; k8s-cluster";
+
+    #[test]
+    #[ignore = "needs the lab and LAB_UPSTREAM"]
+    fn two_minors_and_containerd_move_while_a_service_answers() {
+        let lab = Lab::up_with_real_parts("m1 w1 w2");
+        let assert_nodes = |expected: &str| {
+            lab.sh("kubectl get nodes -o wide --no-headers | awk '{print $2, substr($5, 1, 5), substr($NF, 1, 16)}' | uniq")
+                .prints(expected);
+        };
+        lab.serve_also("1.34.3", "m1");
+        lab.sh(&format!(
+            "{TOOL} up --master m1 w1 w2 --kubernetes-version 1.34"
+        ))
+        .ok();
+        lab.use_cluster("m1");
+        assert_nodes("Ready v1.34 containerd://2.0");
+        lab.start_web_server();
+
+        let upgrade = format!("{TOOL} upgrade --master m1 --to 1.36");
+        if Lab::has_cgroup_v1() {
+            lab.sh(&upgrade).exits(3).says("failCgroupV1: false");
+            lab.write(
+                "kubelet.yaml",
+                "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nfailCgroupV1: false",
+            );
+            lab.sh(&format!(
+                "{TOOL} up --master m1 w1 w2 --kubeadm-config kubelet.yaml"
+            ))
+            .ok();
+            lab.eventually("kubectl wait pods --all -A --for condition=Ready");
+        }
+        lab.start_client();
+        lab.sh(&upgrade).ok().never_says("hand edits");
+        lab.assert_every_request_was_answered();
+        assert_nodes("Ready v1.36 containerd://2.3");
+        lab.root("w1", "grep -x 'version = 4' /etc/containerd/config.toml");
+        for command in [upgrade, format!("{TOOL} up --master m1 w1 w2")] {
+            lab.sh(&format!("{command} --json"))
+                .ok()
+                .outcomes("m1=unchanged w1=unchanged w2=unchanged");
+        }
+        lab.verify();
     }
 }

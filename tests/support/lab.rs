@@ -44,15 +44,25 @@ impl Lab {
         lab
     }
 
-    /// Fresh hosts in a lab whose mirror and registry also serve the real parts of LAB_UPSTREAM.
+    /// Fresh hosts in a lab that has the real parts of LAB_UPSTREAM, under the upstream sites' names.
     #[track_caller]
     pub fn up_with_real_parts(hosts: &str) -> Lab {
         let folder = std::env::var("LAB_UPSTREAM").unwrap_or_default();
         assert!(!folder.is_empty(), "set LAB_UPSTREAM; see docs/lab.md");
-        let lab = Lab::empty();
-        lab.shell.set_var("LAB_UPSTREAM", folder);
-        lab.control(&format!("up {hosts}"));
-        lab
+        Lab::up_as_upstream(hosts, &folder)
+    }
+
+    /// Whether the hosts have cgroup v1, which from Kubernetes 1.35 a cluster must be told to accept.
+    pub fn has_cgroup_v1() -> bool {
+        !std::path::Path::new("/sys/fs/cgroup/cgroup.controllers").exists()
+    }
+
+    /// What the command that creates a cluster of the newest Kubernetes needs on this machine.
+    pub fn first_flags() -> &'static str {
+        if Lab::has_cgroup_v1() {
+            return "--skip-check cgroups";
+        }
+        ""
     }
 
     /// Waits for this test's turn, and removes any lab that is up.
@@ -140,6 +150,19 @@ impl Lab {
                 &["exec", "bash", "-eo", "pipefail", "-c", &with_path],
             )
         })
+    }
+
+    /// Runs a script while standing in for the hosts' firmware: a lab host that reboots only stops.
+    pub fn while_hosts_restart(&self, script: &str) -> Run {
+        let run = self.spawn(script);
+        let hosts = self.hosts();
+        while !run.is_finished() {
+            for host in hosts.iter().filter(|host| self.is_off(host)) {
+                self.control(&format!("start {host}"));
+            }
+            std::thread::sleep(Duration::from_millis(500));
+        }
+        run.join().unwrap()
     }
 
     /// Starts a server on the operator's side that lasts until the lab goes down, and waits for its ports.

@@ -2,6 +2,7 @@ pub mod archive;
 mod capture;
 mod cluster;
 mod cluster_file;
+mod disk;
 mod hand_edits;
 mod lab;
 mod offline;
@@ -17,7 +18,7 @@ pub use lab::Lab;
 pub use offline::Offline;
 pub use run::Run;
 pub use saved::{CLUSTER, Saved};
-pub use strike::{Fault, chosen_part, strike};
+pub use strike::{Fault, chosen_part, strike, try_strike};
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

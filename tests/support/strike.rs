@@ -10,11 +10,25 @@ pub enum Fault {
     CutPower,
 }
 
-/// Starts `command`, and strikes `delay` after `step` begins. It fails if the run never comes to that step.
+/// As `try_strike`, but it fails if the run never comes to that step.
+#[track_caller]
+pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration, fault: Fault) {
+    let is_struck = try_strike(lab, host, command, step, delay, fault);
+    assert!(is_struck, "{host}: {step:?} was never struck");
+}
+
+/// Starts `command`, and strikes `delay` after `step` begins. Returns false if the run succeeds without that step.
 ///
 /// The tool is frozen from the start of the step until the fault, while the host works on. Otherwise a step that
 /// took less than `delay` would let the run go past the next ones, and leave them nothing to strike.
-pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration, fault: Fault) {
+pub fn try_strike(
+    lab: &Lab,
+    host: &str,
+    command: &str,
+    step: &str,
+    delay: Duration,
+    fault: Fault,
+) -> bool {
     // How long the tool then has to notice the fault. A run that is only waiting would ride it out.
     let notice = match fault {
         Fault::Kill => "",
@@ -29,7 +43,7 @@ pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration,
         run=$!
         renice -n -20 $$
         exec <progress
-        until [[ $line == *{awaited}* ]]; do read -r line; echo "$line"; done
+        until [[ $line == *{awaited}* ]]; do read -r line || {{ wait $run; exit; }}; echo "$line"; done
         sleep 0.01 # for the step to reach the host
         kill -STOP $run; touch frozen
         timeout 120 sh -c 'until [ -e struck ]; do sleep 0.02; done'
@@ -39,11 +53,8 @@ pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration,
     // The script's own deadline ends this wait.
     while !lab.shell.path_exists("frozen") {
         if run.is_finished() {
-            let run = run.join().unwrap();
-            panic!(
-                "{host}: {step:?} was never struck:\n{}\n{}",
-                run.stdout, run.stderr
-            );
+            run.join().unwrap().ok();
+            return false;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
@@ -61,6 +72,7 @@ pub fn strike(lab: &Lab, host: &str, command: &str, step: &str, delay: Duration,
         Fault::CutLink => drop(lab.root(host, &format!("iptables -w -D {cut}"))),
         Fault::CutPower => drop(lab.control(&format!("start {host}"))),
     }
+    true
 }
 
 /// Whether the strike of this index is to be made. LAB_STRIKES, such as `2/5`, chooses the second of every five.

@@ -1,0 +1,39 @@
+//! What the release in LAB_EARLIER_BINARY has built and stored, in the hands of this one.
+
+use crate::support::Lab;
+
+#[test]
+#[ignore = "needs the lab and LAB_EARLIER_BINARY"]
+fn its_cluster_join_string_bundle_and_backup_work() {
+    let earlier =
+        std::env::var("LAB_EARLIER_BINARY").expect("set LAB_EARLIER_BINARY; see docs/lab.md");
+    let lab = Lab::up("m1 w1 w2 w3");
+    lab.shell.copy_file(earlier, "earlier").unwrap();
+    lab.sh("./earlier up --master m1 w1").ok();
+    lab.use_cluster("m1");
+    lab.sh("kubectl create secret generic kept
+        ./earlier backup --master m1 --output old.backup
+        ./earlier bundle --output old.bundle
+        ./earlier token --master m1 >old.join")
+        .ok();
+
+    lab.sh("k8s-cluster status --master m1").ok();
+    lab.sh("K8S_CLUSTER_TOKEN=$(<old.join) k8s-cluster join w2")
+        .ok();
+    lab.control("offline");
+    let up = "k8s-cluster up --master m1 w1 w2 w3 --bundle old.bundle";
+    lab.sh(up).ok();
+    lab.sh(&format!("{up} --json"))
+        .ok()
+        .outcomes("m1=unchanged w1=unchanged w2=unchanged w3=unchanged");
+
+    lab.control("reimage m1");
+    lab.sh(
+        "k8s-cluster restore --master m1 --replace-host-keys --yes old.backup --bundle old.bundle",
+    )
+    .ok();
+    lab.sh(up).ok();
+    lab.sh("kubectl get secret kept").ok();
+    assert_eq!(lab.nodes(), "m1=True w1=True w2=True w3=True");
+    lab.verify();
+}
