@@ -72,6 +72,9 @@ pub struct NodeRecord {
     pub ssh: Option<HostAddress>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jump: Option<HostAddress>,
+    /// So that a Node which is made anew, as in a restore, gets Ceph's label back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub holds_ceph: bool,
     /// The machine that is this node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<Fingerprint>,

@@ -50,16 +50,19 @@ pub fn reconciled(object: &Value) -> Verdict {
 /// of them ends the wait. Warnings do not count: a working cluster can keep some for good, as it does for the
 /// OSDs of a node that has left.
 pub fn health(cluster: &Value, disks: u64) -> Verdict {
-    let verdict = reconciled(cluster);
-    if !matches!(verdict, Verdict::Done(())) {
-        return verdict;
-    }
     let ceph = &cluster["status"]["ceph"];
     let health = ceph["health"].as_str().unwrap_or("no health");
     // Ceph lists the versions of only those daemons that are up. Rook's own count is of what it has started.
     let osds = total(&ceph["versions"]["osd"]);
-    if matches!(health, "HEALTH_OK" | "HEALTH_WARN") && osds >= disks {
-        return Verdict::Done(());
+    let works = matches!(health, "HEALTH_OK" | "HEALTH_WARN") && osds >= disks;
+    // Rook's last step is to visit each OSD when it could be stopped. None can while data lacks a copy, as it does
+    // after a node has left, so Rook then never finishes.
+    let is_degraded = !ceph["details"]["PG_DEGRADED"].is_null();
+    match reconciled(cluster) {
+        Verdict::Done(()) if works => return Verdict::Done(()),
+        Verdict::NotYet(_) if works && is_degraded => return Verdict::Done(()),
+        Verdict::Done(()) => {}
+        verdict => return verdict,
     }
     let started = total(&cluster["status"]["storage"]["osd"]["storeType"]);
     if started < disks {
@@ -104,6 +107,8 @@ mod tests {
         let ok = json!({"health": "HEALTH_OK", "versions": {"osd": {"20.2.3": 1, "20.2.4": 1}}});
         let warning = json!({"health": "HEALTH_WARN", "versions": ok["versions"], "details": {"MON_DISK_LOW": {"message": "mon a is low"}}});
         let osd_down = json!({"health": "HEALTH_WARN", "versions": {"osd": {"20.2.4": 1}}, "details": {"OSD_DOWN": {"message": "1 osds down"}}});
+        let mut degraded = warning.clone();
+        degraded["details"]["PG_DEGRADED"] = json!({"message": "5 pgs degraded"});
         let both = json!({"osd": {"storeType": {"bluestore": 2}}});
         for (status, expected) in [
             (Value::Null, r#"NotYet("Rook has not reported"#),
@@ -111,6 +116,7 @@ mod tests {
                 json!({"phase": "Progressing", "message": "Configuring Ceph Mons", "ceph": ok}),
                 "Progressing: Configuring",
             ),
+            (json!({"phase": "Progressing", "ceph": degraded}), "Done"),
             (
                 json!({"phase": "Connecting"}),
                 r#"NotYet("the CephCluster is Connecting"#,

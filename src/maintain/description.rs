@@ -7,6 +7,7 @@ use crate::failure::Result;
 use crate::kube::{CONTROL_PLANE, NodeView, text};
 use crate::node::facts::kubelet_flags;
 use crate::node::install::registries;
+use crate::node::kubeadm::labels;
 use crate::node::{Machine, SurveyedHost};
 use crate::spec::ClusterSpec;
 use crate::survey;
@@ -240,10 +241,10 @@ fn host_entry(cluster: &Cluster, node: &NodeView, machine: Option<&Machine>) -> 
     Some(entry.into())
 }
 
-/// Without those that Kubernetes sets by itself.
+/// Without those that Kubernetes and `setup-ceph` set by themselves.
 fn labels_and_taints(node: &NodeView) -> NodeSettings {
     let is_automatic = |key: &str| {
-        key == CONTROL_PLANE
+        [CONTROL_PLANE, labels::CEPH].contains(&key)
             || pattern!(r"^((beta|node|node\.cloudprovider)\.)?kubernetes\.io/").is_match(key)
     };
     let mut settings = NodeSettings::default();

@@ -58,6 +58,11 @@ fn await_network(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Res
 pub fn set_labels(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
     let SurveyedHost { host, machine, .. } = node;
     let mut steps = labels::steps(&survey.spec, machine);
+    let record = cluster.state.record.as_ref();
+    let entry = record.and_then(|record| record.nodes.get(&*machine.name));
+    if entry.is_some_and(|entry| entry.holds_ceph) {
+        steps.extend(labels::for_ceph(&machine.name, machine.registered(), true));
+    }
     steps.extend(peers::publish_addresses(cluster, survey, machine)?);
     if !steps.is_empty() && machine.registered().is_none() {
         cluster.waits.registered(host, &machine.name)?;

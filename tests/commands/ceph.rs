@@ -104,6 +104,21 @@ fn another_node_changes_no_running_daemons_pod() {
 }
 
 #[test]
+fn a_restore_gives_the_label_back_and_a_node_that_is_not_named_loses_it() {
+    let world = World::built_with_three_masters();
+    let label = |node| world.cluster().node(node)["metadata"]["labels"]["k8s-cluster/ceph"].clone();
+    let setup = |node: &str| world.run(&format!("setup-ceph --master m1 {node} {NETWORKS}"));
+    world.reply_once("m1: apply Rook's crds.yaml", Reply::fail("no", ""));
+    setup("m3").exits(1);
+    assert_eq!(label("m3"), "true");
+    setup("m2").ok();
+    world.run("backup --master m1 --output lab.backup").ok();
+    world.run("restore --master m1,m2,m3 --yes lab.backup").ok();
+    assert_eq!(world.log().count("m1: label k8s-cluster/ceph=true"), 1);
+    assert_eq!([label("m2"), label("m3")], [json!("true"), Value::Null]);
+}
+
+#[test]
 fn a_monitor_is_given_its_address_on_the_public_network() {
     let world = World::built();
     let two_networks = r#"[

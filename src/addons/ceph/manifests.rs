@@ -2,6 +2,7 @@
 
 use crate::config::{Ceph, Device, Source};
 use crate::kube::{CONTROL_PLANE, DEFAULT_STORAGE_CLASS, array, objects, text};
+use crate::node::kubeadm::labels;
 use crate::spec::ClusterSpec;
 use serde_json::{Value, json};
 
@@ -9,9 +10,6 @@ pub const NAMESPACE: &str = "rook-ceph";
 pub const POOL: &str = "replicapool";
 pub const STORAGE_CLASS: &str = "rook-ceph-block";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// Marks the Nodes on which Ceph's daemons may run. A list of names would be part of each daemon's pod. Rook would then
-/// restart them all whenever it changes, and cannot while a monitor is down: a lost node could never be replaced.
-pub const NODE_LABEL: &str = "k8s-cluster/ceph";
 pub const MONITOR_ADDRESS: &str = "network.rook.io/mon-ip";
 pub const PORTS: [&str; 3] = ["3300/tcp", "6789/tcp", "6800-7568/tcp"];
 
@@ -90,7 +88,9 @@ pub fn manifest(spec: &ClusterSpec, ceph: &Ceph, nodes: &[String], copies: usize
         json!({"name": path.strip_prefix("/dev/").filter(|name| !name.contains('/')).unwrap_or(&path)})
     };
     let devices: Vec<Value> = ceph.devices.iter().map(name).collect();
-    let labelled = json!({"key": NODE_LABEL, "operator": "Exists"});
+    // A list of names would be part of each daemon's pod. Rook would then restart them all whenever it changes, and
+    // cannot while a monitor is down: a lost node could never be replaced.
+    let labelled = json!({"key": labels::CEPH, "operator": "Exists"});
     // Rook writes these objects back with an empty `resources`, and without most switches that are off. They are given
     // in that form, or the next run would see a change.
     let mut cluster = json!({

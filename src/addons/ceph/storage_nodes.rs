@@ -7,6 +7,7 @@ use crate::failure::{Failure, Kind, Result};
 use crate::fleet::{self, Listed, OnHost, QUICK_WORK};
 use crate::kube::{Api, NodeView, array, text};
 use crate::node::install::peers;
+use crate::node::kubeadm::labels;
 use crate::node::{Facts, paths};
 use crate::process::interrupt;
 use crate::remote::{Results, Step};
@@ -33,7 +34,7 @@ struct Examined<'a> {
     disks: Results,
 }
 
-/// Refuses unless every named node and disk is fit for Ceph. Then it asks, labels them and publishes their addresses.
+/// Refuses unless every named node and disk is fit for Ceph. Then it asks, publishes their addresses and labels them.
 pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<StorageNodes> {
     let run = cluster.run;
     let existing = own_ceph_cluster(&cluster.api)?;
@@ -149,18 +150,18 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
             {
                 visit.host().run_on(&cluster.master, step)?;
             }
-            for step in [monitor_address(node, facts, wanted), label(node)]
-                .into_iter()
-                .flatten()
-            {
+            if let Some(step) = monitor_address(node, facts, wanted) {
                 visit.host().run_on(&cluster.master, step)?;
             }
             Ok(())
         },
     )?;
     if run.any_has_failed(&hosts) {
-        return Err(Failure::failed("not every node could be marked for Ceph"));
+        return Err(Failure::failed(
+            "not every node's addresses could be published",
+        ));
     }
+    mark(cluster, &labels)?;
     let former_copies = existing.as_ref().map_or(0, manifests::copies_of);
     Ok(StorageNodes {
         copies: labels.len().min(manifests::COPIES).max(former_copies),
@@ -169,12 +170,24 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     })
 }
 
-fn label(node: &NodeView) -> Option<Step> {
-    let label = format!("{}=true", manifests::NODE_LABEL);
-    let arguments = ["label", "node", &node.name, &label];
-    node.labels[manifests::NODE_LABEL]
-        .is_null()
-        .then(|| Api::change_step("label its Node for Ceph", &arguments, ""))
+/// Leaves Ceph's label on exactly the nodes with these hostname labels, and records them.
+fn mark(cluster: &Cluster, chosen: &[String]) -> Result<()> {
+    let stored = cluster.state.record.as_ref();
+    let mut record = stored.cloned().unwrap_or_default();
+    for node in &cluster.state.nodes {
+        let holds_ceph = chosen.iter().any(|label| label == node.hostname_label());
+        if holds_ceph || record.nodes.contains_key(&node.name) {
+            record
+                .nodes
+                .entry(node.name.clone())
+                .or_default()
+                .holds_ceph = holds_ceph;
+        }
+        cluster
+            .master
+            .run_if(labels::for_ceph(&node.name, Some(node), holds_ceph))?;
+    }
+    record.save(&cluster.api, stored)
 }
 
 /// A monitor listens on its node's own address, whatever the public network is, unless the Node names another.

@@ -157,10 +157,10 @@ impl Selector<'_> {
     }
 }
 
-/// Any pod that lacks its image comes first.
+/// Any pod that lacks its image comes first, and any that has no node comes last.
 fn failing_in(list: &Value) -> Vec<PodView> {
     let mut pods = PodView::all_in(list);
     pods.retain(|pod| !pod.is_healthy());
-    pods.sort_by_key(|pod| pod.pull_failure().is_none());
+    pods.sort_by_key(|pod| (pod.pull_failure().is_none(), pod.node.is_empty()));
     pods
 }

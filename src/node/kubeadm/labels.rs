@@ -7,6 +7,18 @@ use crate::remote::Step;
 use crate::spec::ClusterSpec;
 use serde_json::{Value, json};
 
+/// Marks the Nodes on which Ceph's daemons may run.
+pub const CEPH: &str = "k8s-cluster/ceph";
+
+/// Gives a Node Ceph's label, or takes it away. `node` is `None` for one that has only just joined.
+pub fn for_ceph(name: &str, node: Option<&NodeView>, holds_ceph: bool) -> Option<Step> {
+    let is_labelled = node.is_some_and(|node| !node.labels[CEPH].is_null());
+    let change = format!("{CEPH}{}", if holds_ceph { "=true" } else { "-" });
+    let arguments = ["label", "node", name, "--overwrite", &change];
+    (is_labelled != holds_ceph)
+        .then(|| Api::change_step(&format!("label {change}"), &arguments, ""))
+}
+
 /// A node that has just joined came with its taints, and needs only its labels.
 pub fn steps(spec: &ClusterSpec, machine: &Machine) -> Vec<Step> {
     let node = machine.registered();
