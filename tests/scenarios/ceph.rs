@@ -169,8 +169,14 @@ mod faults {
                 .says("the claim is Pending")
                 .says("rook-ceph.rbd.csi.ceph.com");
 
+            // Nothing binds a run's first claim, as when the provisioner has put it off.
             let volume = "{storageClassName: rook-ceph-block, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /tmp}}";
-            lab.sh(&format!("kubectl create -f - <<<'---\n{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: v}}, spec: {volume}}}'")).ok();
+            lab.spawn(&format!(
+                "until claims=$(kubectl -n rook-ceph get pvc --sort-by .metadata.creationTimestamp -o name | grep .) &&
+                  (($(wc -l <<<\"$claims\") > 1)); do sleep 1; done
+                kubectl -n rook-ceph delete $(head -n 1 <<<\"$claims\")
+                kubectl create -f - <<<'---\n{{apiVersion: v1, kind: PersistentVolume, metadata: {{name: v}}, spec: {volume}}}'"
+            ));
             let all = lab
                 .sh(&format!(
                     "k8s-cluster all {ARGUMENTS} sdb --bundle ceph.bundle --json"

@@ -7,10 +7,15 @@ use crate::failure::Result;
 use crate::kube::{Api, Verdict, array, rook, text};
 use crate::process::random_text;
 use crate::report;
+use serde_json::Value;
 use std::time::{Duration, Instant};
 
 /// Rook tries again after a failure, and a status may be left from before the cause was fixed.
 const FAILURE_GRACE: Duration = Duration::from_secs(60);
+
+/// A new provisioner may not have the monitors' addresses yet. It takes a claim that it fails for that reason for
+/// hopeless, and puts it off for minutes. So another claim is made after this long.
+const CLAIM_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Rook reports nothing while one of these crashes or lacks its image: it only goes on waiting.
 const DAEMONS: Selector = Selector {
@@ -67,42 +72,39 @@ pub fn wait_for_health(cluster: &Cluster, disks: u64) -> Result<()> {
     Ok(())
 }
 
-/// The claim is deleted even after Ctrl-C, along with any that a killed run left.
+/// The claims are deleted even after Ctrl-C, along with any that a killed run left.
 pub fn prove_a_claim_binds(cluster: &Cluster) -> Result<()> {
     let Cluster { master, api, .. } = cluster;
-    let name = format!("k8s-cluster-test-{}", random_text(5));
-    let claim = manifests::test_claim(&name).to_string();
-    master.run(
-        Api::change_step(
-            "make a test claim",
-            &["apply", "--server-side", "-f", "-"],
-            &claim,
-        )
-        .housekeeping(),
-    )?;
-
+    let ours = format!("{}=k8s-cluster", manifests::MANAGED_BY);
+    let mut names = vec![make_claim(cluster)?];
+    let mut last_claim = Instant::now();
     let timeout = cluster.run.config.options.ceph_timeout;
-    let bound =
-        workloads::until_operated(
-            cluster,
-            "a test claim",
-            timeout,
-            PROVISIONERS,
-            || match text(&api.get(&["-n", NAMESPACE, "pvc", &name])?["status"]["phase"]).as_str() {
-                "Bound" => Ok(Verdict::Done(())),
-                phase => Ok(Verdict::NotYet(format!("the claim is {phase}"))),
-            },
-        );
+    let bound = workloads::until_operated(cluster, "a test claim", timeout, PROVISIONERS, || {
+        let claims = api.get(&["-n", NAMESPACE, "pvc", "-l", &ours])?;
+        let is_proof = |claim: &Value| {
+            claim["status"]["phase"] == "Bound" && names.contains(&text(&claim["metadata"]["name"]))
+        };
+        if array(&claims["items"]).any(is_proof) {
+            return Ok(Verdict::Done(()));
+        }
+        if last_claim.elapsed() > CLAIM_PATIENCE {
+            names.push(make_claim(cluster)?);
+            last_claim = Instant::now();
+        }
+        Ok(Verdict::NotYet("the claim is Pending".into()))
+    });
     let bound = bound.map_err(|failure| {
-        let about_it = format!("--field-selector=involvedObject.name={name}");
+        let about_it = format!(
+            "--field-selector=involvedObject.name={}",
+            names[names.len() - 1]
+        );
         let events = api
             .get(&["-n", NAMESPACE, "events", &about_it])
             .unwrap_or_default();
-        let latest = array(&events["items"]).last();
+        let latest = array(&events["items"]).max_by_key(|event| event["type"] == "Warning");
         failure.evidence(latest.map(|event| format!("event: {}", text(&event["message"]))))
     });
 
-    let ours = format!("{}=k8s-cluster", manifests::MANAGED_BY);
     let delete = [
         "-n",
         NAMESPACE,
@@ -114,4 +116,15 @@ pub fn prove_a_claim_binds(cluster: &Cluster) -> Result<()> {
     ];
     let deleted = master.run(Api::change_step("delete the test claim", &delete, "").housekeeping());
     bound.and(deleted.map(drop))
+}
+
+/// Returns its name.
+fn make_claim(cluster: &Cluster) -> Result<String> {
+    let name = format!("k8s-cluster-test-{}", random_text(5));
+    let claim = manifests::test_claim(&name).to_string();
+    let apply = ["apply", "--server-side", "-f", "-"];
+    cluster
+        .master
+        .run(Api::change_step("make a test claim", &apply, &claim).housekeeping())?;
+    Ok(name)
 }
