@@ -9,7 +9,14 @@ fn its_cluster_join_string_bundle_and_backup_work() {
         std::env::var("LAB_EARLIER_BINARY").expect("set LAB_EARLIER_BINARY; see docs/lab.md");
     let lab = Lab::up("m1 w1 w2 w3");
     lab.shell.copy_file(earlier, "earlier").unwrap();
-    lab.sh("./earlier up --master m1 w1").ok();
+    // The first release must be told that the lab's hosts cannot set the conntrack limit.
+    lab.write(
+        "proxy.yaml",
+        "---\napiVersion: kubeproxy.config.k8s.io/v1alpha1\nkind: KubeProxyConfiguration\nconntrack: {maxPerCore: 0}",
+    );
+    lab.sh("cat $K8S_CLUSTER_KUBEADM_CONFIG proxy.yaml >kubeadm.yaml
+        ./earlier up --master m1 w1 --kubeadm-config kubeadm.yaml")
+        .ok();
     lab.use_cluster("m1");
     lab.sh("kubectl create secret generic kept
         ./earlier backup --master m1 --output old.backup
@@ -21,7 +28,8 @@ fn its_cluster_join_string_bundle_and_backup_work() {
     lab.sh("K8S_CLUSTER_TOKEN=$(<old.join) k8s-cluster join w2")
         .ok();
     lab.control("offline");
-    let up = "k8s-cluster up --master m1 w1 w2 w3 --bundle old.bundle";
+    let up =
+        "k8s-cluster up --master m1 w1 w2 w3 --bundle old.bundle --kubeadm-config kubeadm.yaml";
     lab.sh(up).ok();
     lab.sh(&format!("{up} --json"))
         .ok()
