@@ -8,7 +8,7 @@
 //! | The top of the file | `make test-all` |
 //! | `mod faults` | `make test-faults`, and a slice in each run of CI |
 //! | `mod upstream` | The same as the place around it, if LAB_UPSTREAM_MANIFESTS is set |
-//! | `mod real_parts`, and the file `real_parts.rs` | `make test-upstream` |
+//! | `mod real_parts`, and each file named `real_parts.rs` | `make test-upstream` |
 
 mod addons;
 mod adoption;

@@ -7,6 +7,7 @@ use crate::failure::{Diagnose, Failure, Kind, Result};
 use crate::fleet::diagnosis;
 use crate::kube::{Api, PodView, Verdict, objects, text};
 use serde_json::{Value, json};
+use std::cell::RefCell;
 use std::time::Duration;
 
 /// Listing a workload's pods costs a kubectl call, so only every so many looks do it.
@@ -47,28 +48,12 @@ pub fn until_operated(
     what: &str,
     timeout: Duration,
     pods: Selector,
-    mut look: impl FnMut() -> Result<Verdict>,
+    look: impl FnMut() -> Result<Verdict>,
 ) -> Result<()> {
-    let api = &cluster.api;
     let history = PodHistory::default();
-    let mut looks = 0;
-    let mut culprit = None;
-    let waited = until_within(cluster, what, timeout, || {
-        looks += 1;
-        let verdict = look()?;
-        if matches!(verdict, Verdict::NotYet(_)) && looks % LOOKS_PER_POD_LIST == 0 {
-            for pod in pods.failing(api) {
-                if let Some(trouble) = history.judge(&pod) {
-                    return Ok(Verdict::Hopeless(trouble.failure(culprit.insert(pod))));
-                }
-            }
-        }
-        Ok(verdict)
-    });
-    waited.map_err(|failure| {
-        let pod = culprit.or_else(|| pods.failing(api).into_iter().next());
-        explain(api, failure, pod.as_ref())
-    })
+    let failing = || pods.failing(&cluster.api);
+    let why_hopeless = |pod: &PodView| Some(history.judge(pod)?.failure(pod));
+    until_or_hopeless(cluster, what, timeout, look, failing, why_hopeless)
 }
 
 /// Waits until each of these objects runs all its new pods.
@@ -76,57 +61,81 @@ pub fn workloads(cluster: &Cluster, what: &str, awaited: &[Value]) -> Result<()>
     if awaited.is_empty() {
         return Ok(());
     }
-    let api = &cluster.api;
     let history = PodHistory::default();
-    let mut looks = 0;
-    let mut laggard = Value::Null;
-    let waited = until(cluster, what, || {
-        looks += 1;
-        for object in api.current(awaited)? {
+    let laggard = RefCell::new(Value::Null);
+    let look = || {
+        for object in cluster.api.current(awaited)? {
             let verdict = objects::standing(&object);
-            if matches!(verdict, Verdict::Done(())) {
-                continue;
+            if !matches!(verdict, Verdict::Done(())) {
+                laggard.replace(object);
+                return Ok(verdict);
             }
-            laggard = object;
-            if looks % LOOKS_PER_POD_LIST == 0
-                && let Some(failure) = why_hopeless(cluster, &laggard, &history)
-            {
-                return Ok(Verdict::Hopeless(failure));
-            }
-            return Ok(verdict);
         }
         Ok(Verdict::Done(()))
-    });
-    waited.map_err(|failure| explain(api, failure, failing_pods(api, &laggard).first()))
-}
-
-fn explain(api: &Api, failure: Failure, pod: Option<&PodView>) -> Failure {
-    match pod {
-        Some(pod) => diagnosis::explain(failure, failing_pods::evidence(api, pod)),
-        None => failure,
-    }
-}
-
-/// A pod that lacks its image, or waits for a claim that cannot bind.
-fn why_hopeless(cluster: &Cluster, object: &Value, history: &PodHistory) -> Option<Failure> {
-    let containers = objects::containers(&object["spec"]);
-    // A pod of the version before may still be there, with the very image that this run replaces.
-    let is_current = |pod: &PodView| {
-        containers
-            .iter()
-            .any(|own| pod.message.contains(&format!("{}\"", text(&own["image"]))))
     };
-    let pods = failing_pods(&cluster.api, object);
-    let lacks_image =
-        |pod: &&PodView| is_current(pod) && history.judge(pod) == Some(Trouble::NoImage);
-    if let Some(pod) = pods.iter().find(lacks_image) {
+    until_or_hopeless(
+        cluster,
+        what,
+        cluster.timeout(),
+        look,
+        || failing_pods(&cluster.api, &laggard.borrow()),
+        |pod| why_hopeless(cluster, &laggard.borrow(), pod, &history),
+    )
+}
+
+/// Now and then the wait judges the `failing` pods. If it fails, the pod that is most to blame explains why.
+fn until_or_hopeless(
+    cluster: &Cluster,
+    what: &str,
+    timeout: Duration,
+    mut look: impl FnMut() -> Result<Verdict>,
+    failing: impl Fn() -> Vec<PodView>,
+    why_hopeless: impl Fn(&PodView) -> Option<Failure>,
+) -> Result<()> {
+    let mut looks = 0;
+    let mut culprit = None;
+    let waited = until_within(cluster, what, timeout, || {
+        looks += 1;
+        let verdict = look()?;
+        if matches!(verdict, Verdict::NotYet(_)) && looks % LOOKS_PER_POD_LIST == 0 {
+            for pod in failing() {
+                if let Some(failure) = why_hopeless(&pod) {
+                    culprit = Some(pod);
+                    return Ok(Verdict::Hopeless(failure));
+                }
+            }
+        }
+        Ok(verdict)
+    });
+    waited.map_err(
+        |failure| match culprit.or_else(|| failing().into_iter().next()) {
+            Some(pod) => diagnosis::explain(failure, failing_pods::evidence(&cluster.api, &pod)),
+            None => failure,
+        },
+    )
+}
+
+/// A pod of this object that lacks its image, or waits for a claim that cannot bind.
+fn why_hopeless(
+    cluster: &Cluster,
+    object: &Value,
+    pod: &PodView,
+    history: &PodHistory,
+) -> Option<Failure> {
+    // A pod of the version before may still be there, with the very image that this run replaces.
+    let is_current = objects::containers(&object["spec"])
+        .iter()
+        .any(|own| pod.message.contains(&format!("{}\"", text(&own["image"]))));
+    if is_current && history.judge(pod) == Some(Trouble::NoImage) {
         return Some(Trouble::NoImage.failure(pod));
     }
-    let unbound = pods.iter().find(|pod| {
-        pod.message
-            .contains("unbound immediate PersistentVolumeClaims")
-    })?;
-    unbound_claims::without_class(cluster.run, &cluster.api, Some(&unbound.namespace))
+    if pod
+        .message
+        .contains("unbound immediate PersistentVolumeClaims")
+    {
+        return unbound_claims::without_class(cluster.run, &cluster.api, Some(&pod.namespace));
+    }
+    None
 }
 
 /// The object's own pods, or the object itself if it is a pod.

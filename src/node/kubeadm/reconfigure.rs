@@ -111,13 +111,23 @@ pub fn applied_kubelet_config(facts: &Facts) -> Value {
 
 /// The ClusterConfiguration that a master's manifests were written from. The stored one may have moved on since.
 pub fn as_applied(facts: &Facts, stored: &Value) -> Value {
-    let mut config = stored.clone();
-    if facts.has_marker(Marker::NodeName) {
-        for (part @ (.., pointer), _) in CONTROL_PLANE {
-            replace(&mut config, pointer, applied(facts, part));
-        }
-        configuration::add_request_limits(&mut config, Some(stored));
+    if !facts.has_marker(Marker::NodeName) {
+        return stored.clone();
     }
+    let parts = CONTROL_PLANE.map(|(part @ (.., pointer), _)| (pointer, applied(facts, part)));
+    with_parts(stored, parts)
+}
+
+/// The stored ClusterConfiguration with the user's parts in place of its own. What this tool added to those stays.
+fn with_parts(
+    stored: &Value,
+    parts: impl IntoIterator<Item = (&'static str, Option<Value>)>,
+) -> Value {
+    let mut config = stored.clone();
+    for (pointer, value) in parts {
+        replace(&mut config, pointer, value);
+    }
+    configuration::add_request_limits(&mut config, Some(stored));
     config
 }
 
@@ -282,20 +292,13 @@ fn phase(name: &str, phase: &[&str], config: &str) -> Step {
 
 /// The cluster's own configuration, with the parts that may change replaced.
 pub fn wanted_config(spec: &ClusterSpec, cluster: &ClusterState) -> Value {
-    let mut current = cluster.config.clone();
-    let names = current["apiServer"]["certSANs"].clone();
-    for pointer in changeable() {
-        replace(
-            &mut current,
-            pointer,
-            spec.kubeadm.get(CLUSTER, pointer).cloned(),
-        );
-    }
-    configuration::add_request_limits(&mut current, Some(&cluster.config));
+    let parts = changeable().map(|pointer| (pointer, spec.kubeadm.get(CLUSTER, pointer).cloned()));
+    let mut current = with_parts(&cluster.config, parts);
+    let names = &cluster.config["apiServer"]["certSANs"];
     // Kubeconfigs in use depend on the names that the certificate has.
     merge_json(
         &mut current,
-        &serde_json::json!({"apiServer": {"certSANs": array(&names).collect::<Vec<_>>()}}),
+        &serde_json::json!({"apiServer": {"certSANs": array(names).collect::<Vec<_>>()}}),
     );
     current
 }
