@@ -129,6 +129,14 @@ impl PodView {
         }
     }
 
+    /// Whether a container has failed, and has not yet been started again.
+    pub fn has_crashed(&self) -> bool {
+        matches!(
+            self.status.as_str(),
+            "CrashLoopBackOff" | "Error" | "OOMKilled" | "RunContainerError" | "StartError"
+        )
+    }
+
     pub fn is_failing_to_pull(&self) -> bool {
         matches!(self.status.as_str(), "ErrImagePull" | "ImagePullBackOff")
     }

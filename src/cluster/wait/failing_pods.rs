@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 const NETWORK_GRACE: Duration = Duration::from_secs(35);
 /// A pod is refused its network while that network starts, and the kubelet tries again about every 12 s.
 const SANDBOX_GRACE: Duration = Duration::from_secs(45);
-/// A reboot restarts each container once, so one restart shows nothing.
-const CRASHES: u64 = 2;
+/// The kubelet's pauses between so many restarts add up to about 70 s. Fewer show nothing: on a node that has just
+/// started, a pod fails until what it needs is there, such as kube-proxy's rules.
+const CRASHES: u64 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trouble {
@@ -78,6 +79,10 @@ impl PodHistory {
             // The registry has answered since, so a later failure gets its own time.
             None if !pod.is_failing_to_pull() => seen.registry_away_since = None,
             None => {}
+        }
+        // The latest restart may yet succeed.
+        if !pod.has_crashed() {
+            return None;
         }
         for (container, restarts) in &pod.container_restarts {
             if *restarts >= seen.first_restarts.get(container).unwrap_or(&0) + CRASHES {
@@ -156,15 +161,16 @@ mod tests {
     }
 
     /// A calico-node whose three init containers and whose own container have restarted so often.
-    fn restarted(counts: [u64; 4]) -> PodView {
+    fn restarted(counts: [u64; 4], state: &Value) -> PodView {
         let names = [
             "upgrade-ipam",
             "install-cni",
             "ebpf-bootstrap",
             "calico-node",
         ];
-        let mut containers =
-            Vec::from_iter((0..4).map(|n| json!({"name": names[n], "restartCount": counts[n]})));
+        let mut containers = Vec::from_iter(
+            (0..4).map(|n| json!({"name": names[n], "restartCount": counts[n], "state": state})),
+        );
         let main = containers.pop().unwrap();
         pod(containers, main)
     }
@@ -178,12 +184,15 @@ mod tests {
     }
 
     #[test]
-    fn a_reboot_is_no_crash_however_many_containers_it_restarts() {
+    fn a_pod_may_fail_a_few_times_after_a_reboot() {
+        let failed = json!({"terminated": {"reason": "Error", "exitCode": 1}});
         let history = PodHistory::default();
-        assert_eq!(history.judge(&restarted([7, 0, 0, 0])), None);
-        assert_eq!(history.judge(&restarted([8, 1, 1, 1])), None);
+        assert_eq!(history.judge(&restarted([7, 0, 0, 0], &failed)), None);
+        assert_eq!(history.judge(&restarted([8, 3, 1, 1], &failed)), None);
+        let running = json!({"running": {}});
+        assert_eq!(history.judge(&restarted([8, 4, 1, 1], &running)), None);
         assert_eq!(
-            history.judge(&restarted([8, 2, 1, 1])),
+            history.judge(&restarted([8, 4, 1, 1], &failed)),
             Some(Trouble::Crashing)
         );
     }
