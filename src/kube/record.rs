@@ -83,6 +83,17 @@ pub struct NodeRecord {
     pub settings: NodeSettings,
 }
 
+impl NodeRecord {
+    /// Another machine that takes the node's name does not inherit the label, since nobody has checked its disks.
+    pub fn holds_ceph_on(&self, machine: &Fingerprint) -> bool {
+        self.holds_ceph
+            && self
+                .machine
+                .as_ref()
+                .is_none_or(|known| known.is_same_machine(machine))
+    }
+}
+
 impl Record {
     pub const NAME: &str = "k8s-cluster";
 

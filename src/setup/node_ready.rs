@@ -60,7 +60,7 @@ pub fn set_labels(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Re
     let mut steps = labels::steps(&survey.spec, machine);
     let record = cluster.state.record.as_ref();
     let entry = record.and_then(|record| record.nodes.get(&*machine.name));
-    if entry.is_some_and(|entry| entry.holds_ceph) {
+    if entry.is_some_and(|entry| entry.holds_ceph_on(&machine.facts.fingerprint())) {
         steps.extend(labels::for_ceph(&machine.name, machine.registered(), true));
     }
     steps.extend(peers::publish_addresses(cluster, survey, machine)?);

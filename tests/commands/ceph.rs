@@ -152,8 +152,12 @@ fn a_node_that_left_is_passed_over_and_the_copies_stay() {
         world
             .run(&format!("setup-ceph --master m1 {named} {NETWORKS}"))
             .ok()
-            .says("w2 has left the cluster")
+            .says("Ceph has lost w2")
             .says("stays degraded until it has 3 nodes again");
+        world
+            .run(&format!("setup-ceph --master m1 {named} {NETWORKS}"))
+            .ok()
+            .never_says("purge");
         let spec = ceph_spec(&world);
         assert_eq!(spec["storage"]["nodes"].as_array().unwrap().len(), 2);
         assert_eq!(spec["mon"]["count"], 3);
@@ -161,6 +165,64 @@ fn a_node_that_left_is_passed_over_and_the_copies_stay() {
         let pool = cluster.all("CephBlockPool").next().unwrap();
         assert_eq!(pool["spec"]["replicated"]["size"], 3);
     }
+}
+
+/// What the next look finds on this host's disk.
+fn disk_holds(world: &World, host: &str, contents: &str, is_cephs: bool) {
+    let mut found = vec![
+        ("bytes:/dev/sdb", "20000000000"),
+        ("contents:/dev/sdb", contents),
+    ];
+    if is_cephs {
+        found.push(("ceph:/dev/sdb", "yes"));
+    }
+    let found = found
+        .into_iter()
+        .map(|(key, text)| (key.to_owned(), text.to_owned()));
+    world.reply_once(
+        &format!("{host}: look at the disks"),
+        Reply::Done(found.collect()),
+    );
+}
+
+#[test]
+fn a_node_that_comes_back_under_its_name_has_its_disk_checked_again() {
+    let world = World::built();
+    let setup = format!("setup-ceph --master m1 w1,w2 {NETWORKS}");
+    world.run(&setup).ok();
+    world.run("remove-node --master m1 w2 --yes").ok();
+    world.run("setup-workers --master m1 w2").ok();
+    disk_holds(&world, "w2", "holds data of an unknown kind", false);
+    world
+        .run(&setup)
+        .exits(3)
+        .says("/dev/sdb holds data of an unknown kind");
+    world.log().assert_no_change();
+    disk_holds(&world, "w2", "holds data (ceph_bluestore)", true);
+    world.run(&setup).ok();
+}
+
+#[test]
+fn another_machine_that_replaces_a_node_gets_the_label_only_from_setup_ceph() {
+    let world = World::built();
+    let label = || world.cluster().node("w1")["metadata"]["labels"]["k8s-cluster/ceph"].clone();
+    world
+        .run(&format!("setup-ceph --master m1 w1 {NETWORKS}"))
+        .ok();
+    world.host("w1", |host| host.is_down = true);
+    world.delete_node("w1");
+    world.write(
+        "c.yaml",
+        "masters: [m1]\nworkers: [{host: w3, node-name: w1}]",
+    );
+    for _ in 0..2 {
+        world.run("up -f c.yaml").ok();
+        assert_eq!(label(), Value::Null);
+    }
+    world
+        .run(&format!("setup-ceph --master m1 w3 {NETWORKS}"))
+        .ok();
+    assert_eq!(label(), "true");
 }
 
 #[test]

@@ -62,6 +62,7 @@ for device in "${DEVICES[@]}"; do
   value "bytes:$device" $(($(<"$folder/size") * 512))
   value "number:$device" "$((major)):$((minor))"
   [[ ! -d $folder/loop ]] || value loop yes
+  if has_ceph_label "$device" "$folder"; then value "ceph:$device" yes; fi
   result "use:$device" disk_in_use "$device" "$folder"
   result "contents:$device" contents "$device" "$folder" || fail "cannot read $device"
 done

@@ -48,7 +48,7 @@ pub fn install(
     warn_of_other_defaults(&cluster.api)?;
     let ceph = Package::manifest(
         "the Ceph cluster",
-        manifests::manifest(spec, wanted, &nodes.labels, nodes.copies),
+        manifests::manifest(spec, wanted, &nodes.labels, &nodes.departed, nodes.copies),
     )?;
     package::apply(cluster, survey, &ceph)?;
     proof::wait_for_health(cluster, (nodes.labels.len() * wanted.devices.len()) as u64)?;

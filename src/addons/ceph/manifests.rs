@@ -11,6 +11,8 @@ pub const POOL: &str = "replicapool";
 pub const STORAGE_CLASS: &str = "rook-ceph-block";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 pub const MONITOR_ADDRESS: &str = "network.rook.io/mon-ip";
+/// On the CephCluster: the nodes that it has lost, so that a command that still names one can be run again.
+const DEPARTED: &str = "k8s-cluster/departed-nodes";
 pub const PORTS: [&str; 3] = ["3300/tcp", "6789/tcp", "6800-7568/tcp"];
 
 /// How many copies of the data, and how many monitors, a cluster has when it has that many nodes.
@@ -68,6 +70,11 @@ pub fn disks_of(cluster: &Value) -> Vec<(String, Device)> {
         .collect()
 }
 
+pub fn departed_from(cluster: &Value) -> Vec<String> {
+    let names = text(&cluster["metadata"]["annotations"][DEPARTED]);
+    names.split_whitespace().map(String::from).collect()
+}
+
 /// Whether `disks_of` leaves a device out, as it may after an edit by hand.
 pub fn has_unreadable_disk(cluster: &Value) -> bool {
     let nodes = array(&cluster["spec"]["storage"]["nodes"]);
@@ -80,8 +87,14 @@ pub fn copies_of(cluster: &Value) -> usize {
     text(size).parse().unwrap_or(COPIES)
 }
 
-/// `nodes` are hostname labels.
-pub fn manifest(spec: &ClusterSpec, ceph: &Ceph, nodes: &[String], copies: usize) -> String {
+/// `nodes` and `departed` are hostname labels.
+pub fn manifest(
+    spec: &ClusterSpec,
+    ceph: &Ceph,
+    nodes: &[String],
+    departed: &[String],
+    copies: usize,
+) -> String {
     let muted = Value::from_iter(KEY_TYPE_WARNINGS.map(|code| (code, json!({"policy": "mute"}))));
     let name = |device: &Device| {
         let path = device.to_string();
@@ -127,8 +140,12 @@ pub fn manifest(spec: &ClusterSpec, ceph: &Ceph, nodes: &[String], copies: usize
             json!({"name": name, "namespace": NAMESPACE, "labels": {MANAGED_BY: "k8s-cluster"}});
         json!({"apiVersion": "ceph.rook.io/v1", "kind": kind, "metadata": metadata, "spec": spec})
     };
+    let mut cluster = of_rook("CephCluster", NAMESPACE, cluster);
+    if !departed.is_empty() {
+        cluster["metadata"]["annotations"][DEPARTED] = departed.join(" ").into();
+    }
     objects::list(&[
-        of_rook("CephCluster", NAMESPACE, cluster),
+        cluster,
         of_rook("CephBlockPool", POOL, pool),
         storage_class(),
     ])

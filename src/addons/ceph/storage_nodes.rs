@@ -16,6 +16,7 @@ use crate::spec::ClusterSpec;
 use crate::survey::admission;
 use crate::survey::checks::{Finding, disks};
 use serde_json::Value;
+use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
 
 const PURGE_ITS_OSDS: &str = "Ceph counts its OSDs as down until each is purged, with: kubectl rook-ceph rook purge-osd ID --force";
@@ -23,6 +24,8 @@ const PURGE_ITS_OSDS: &str = "Ceph counts its OSDs as down until each is purged,
 pub struct StorageNodes {
     /// Their hostname labels, by which Rook knows them.
     pub labels: Vec<String>,
+    /// Those of the nodes that Ceph once had, and that have left the cluster.
+    pub departed: Vec<String>,
     /// One for each node, up to three. A node that leaves never lowers it.
     pub copies: usize,
     pub have_loop_devices: bool,
@@ -47,12 +50,12 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
             "name it like sdb or /dev/disk/by-id/ID, with: kubectl -n rook-ceph edit cephcluster",
         ));
     }
-    let mut claimed = existing.as_ref().map(manifests::disks_of);
-    let mut departed = Vec::new();
-    if let Some(claimed) = &mut claimed {
-        departed = departed_nodes(cluster, claimed);
-        claimed.retain(|(node, _)| !departed.contains(node));
-    }
+    let departed = existing
+        .as_ref()
+        .map(|ceph| departed_nodes(cluster, ceph))
+        .unwrap_or_default();
+    let listed = existing.iter().flat_map(manifests::disks_of);
+    let (lost, listed): (Vec<_>, Vec<_>) = listed.partition(|(node, _)| departed.contains(node));
     let mut nodes: Vec<&NodeView> = Vec::new();
     for found in fleet::parallel_map(&run.config.hosts, QUICK_WORK, |host| {
         find(cluster, host, &departed)
@@ -71,7 +74,7 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         .iter()
         .map(|node| node.hostname_label().to_owned())
         .collect();
-    for (node, device) in claimed.iter().flatten() {
+    for (node, device) in &listed {
         if !labels.contains(node) || !wanted.devices.contains(device) {
             let message = format!(
                 "Ceph already uses {device} on {node}, which was not named; nothing was changed"
@@ -81,8 +84,8 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         }
     }
 
-    for node in &departed {
-        let warning = format!("{node} has left the cluster, and is skipped; {PURGE_ITS_OSDS}");
+    for node in BTreeSet::from_iter(lost.iter().map(|(node, _)| node)) {
+        let warning = format!("Ceph has lost {node}; {PURGE_ITS_OSDS}");
         report::warn(None, &warning);
     }
 
@@ -98,15 +101,20 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         })
     })?;
     let mut findings = Vec::new();
+    let mut has_new_disks = false;
     for (visit, Examined { node, facts, disks }) in &examined {
         let label = &visit.host().label;
-        let claimed_here = claimed.as_ref().map(|all| devices_on(all, node));
+        let claimed = claimed_disks(&listed, node, disks);
+        has_new_disks |= wanted
+            .devices
+            .iter()
+            .any(|device| !claimed.contains(device));
         findings.extend(disks::node(
             label,
             wanted,
             facts,
             disks,
-            claimed_here.as_deref(),
+            existing.is_some().then_some(&claimed),
         ));
         if facts.firewall.is_some() && facts.file(paths::PEERS_UNIT).is_none() {
             let ports = manifests::PORTS.join(" ");
@@ -127,8 +135,6 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     }
     admission::admit(run, &hosts, hosts.len(), &findings)?;
 
-    let has_new_disks =
-        claimed.map(|disks| disks.len()) != Some(labels.len() * wanted.devices.len());
     if has_new_disks && report::is_interactive() {
         let devices: Vec<String> = wanted.devices.iter().map(Device::to_string).collect();
         run.confirm(&format!(
@@ -166,6 +172,7 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     Ok(StorageNodes {
         copies: labels.len().min(manifests::COPIES).max(former_copies),
         labels,
+        departed,
         have_loop_devices: examined.iter().any(|(_, node)| node.disks.has("loop")),
     })
 }
@@ -219,18 +226,24 @@ fn devices_on(claimed: &[(String, Device)], node: &NodeView) -> Vec<Device> {
     own.map(|(_, device)| device.clone()).collect()
 }
 
+/// The disks of this node that are Ceph's already. A Node without Ceph's label may be another machine under an old
+/// name, so there the CephCluster's list is not enough.
+fn claimed_disks(listed: &[(String, Device)], node: &NodeView, found: &Results) -> Vec<Device> {
+    let mut devices = devices_on(listed, node);
+    if !labels::has_ceph(node) {
+        devices.retain(|device| disks::holds_cephs_data(found, device));
+    }
+    devices
+}
+
 /// The nodes that Ceph was given and that the cluster no longer has.
-fn departed_nodes(cluster: &Cluster, claimed: &[(String, Device)]) -> Vec<String> {
-    let present: Vec<String> = cluster
-        .state
-        .nodes
-        .iter()
-        .map(|node| node.hostname_label().to_owned())
-        .collect();
-    let mut departed: Vec<String> = claimed.iter().map(|(node, _)| node.clone()).collect();
-    departed.retain(|node| !present.contains(node));
-    departed.dedup();
-    departed
+fn departed_nodes(cluster: &Cluster, ceph: &Value) -> Vec<String> {
+    let listed = manifests::disks_of(ceph).into_iter().map(|(node, _)| node);
+    let mut departed = BTreeSet::from_iter(listed.chain(manifests::departed_from(ceph)));
+    for node in &cluster.state.nodes {
+        departed.remove(node.hostname_label());
+    }
+    departed.into_iter().collect()
 }
 
 /// `None` for a host that is among the `departed`.
@@ -249,6 +262,10 @@ fn find<'a>(
         node_hosts::require_machine(cluster, &host, facts, node)?;
     }
     if departed.contains(&name) {
+        report::warn(
+            None,
+            &format!("{name} has left the cluster, and is skipped"),
+        );
         return Ok(None);
     }
     cluster.state.node(&name).map(Some).ok_or_else(|| {

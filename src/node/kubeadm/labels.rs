@@ -10,39 +10,42 @@ use serde_json::{Value, json};
 /// Marks the Nodes on which Ceph's daemons may run.
 pub const CEPH: &str = "k8s-cluster/ceph";
 
+pub fn has_ceph(node: &NodeView) -> bool {
+    !node.labels[CEPH].is_null()
+}
+
 /// Gives a Node Ceph's label, or takes it away. `node` is `None` for one that has only just joined.
 pub fn for_ceph(name: &str, node: Option<&NodeView>, holds_ceph: bool) -> Option<Step> {
-    let is_labelled = node.is_some_and(|node| !node.labels[CEPH].is_null());
     let change = format!("{CEPH}{}", if holds_ceph { "=true" } else { "-" });
-    let arguments = ["label", "node", name, "--overwrite", &change];
-    (is_labelled != holds_ceph)
-        .then(|| Api::change_step(&format!("label {change}"), &arguments, ""))
+    if node.is_some_and(has_ceph) == holds_ceph {
+        return None;
+    }
+    step("label", name, &[change])
 }
 
 /// A node that has just joined came with its taints, and needs only its labels.
 pub fn steps(spec: &ClusterSpec, machine: &Machine) -> Vec<Step> {
     let node = machine.registered();
-    let kubectl = |verb: &str, changes: Vec<String>| {
-        let arguments = [verb, "node", &machine.name, "--overwrite"]
-            .into_iter()
-            .chain(changes.iter().map(String::as_str));
-        let step = Api::change_step(
-            &format!("{verb} {}", changes.join(" ")),
-            &arguments.collect::<Vec<_>>(),
-            "",
-        );
-        (!changes.is_empty()).then_some(step)
-    };
     let taints = node
         .map(|node| taint_changes(spec, machine, node))
         .unwrap_or_default();
     [
-        kubectl("label", label_changes(machine, node)),
-        kubectl("taint", taints),
+        step("label", &machine.name, &label_changes(machine, node)),
+        step("taint", &machine.name, &taints),
     ]
     .into_iter()
     .flatten()
     .collect()
+}
+
+fn step(verb: &str, name: &str, changes: &[String]) -> Option<Step> {
+    if changes.is_empty() {
+        return None;
+    }
+    let mut arguments = vec![verb, "node", name, "--overwrite"];
+    arguments.extend(changes.iter().map(String::as_str));
+    let title = format!("{verb} {}", changes.join(" "));
+    Some(Api::change_step(&title, &arguments, ""))
 }
 
 fn label_changes(machine: &Machine, node: Option<&NodeView>) -> Vec<String> {

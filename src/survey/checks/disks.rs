@@ -15,6 +15,10 @@ pub fn look(ceph: &Ceph) -> Step {
         .list("LABEL_COPIES", LABEL_COPIES)
 }
 
+pub fn holds_cephs_data(found: &Results, device: &Device) -> bool {
+    found.has(&format!("ceph:{device}"))
+}
+
 fn how_to_erase(device: &Device, bytes: u64) -> String {
     let zero = format!("dd if=/dev/zero of={device} bs=1M");
     let mut command = format!("wipefs --all {device} && {zero} count=100");
