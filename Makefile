@@ -6,8 +6,8 @@ SCENARIOS = LAB_BINARY="$(abspath $(or $(LAB_BINARY),$(RELEASE)))" scripts/with-
 	scripts/time-tests --locked --test integration -- --ignored
 
 # Scenarios run in folders of their own.
-override LAB_UPSTREAM := $(abspath $(LAB_UPSTREAM))
-export LAB_UPSTREAM
+LAB_PATHS = LAB_UPSTREAM LAB_UPSTREAM_MANIFESTS LAB_EARLIER_BINARY
+$(foreach path,$(LAB_PATHS),$(if $($(path)),$(eval override export $(path) := $(abspath $($(path))))))
 
 # Without the upstream manifests, the scenarios that need them are left out, and cargo lists them as ignored.
 ifeq ($(LAB_UPSTREAM_MANIFESTS),)

@@ -2,12 +2,8 @@
 
 use crate::support::Lab;
 
-#[test]
-#[ignore = "needs the lab and LAB_EARLIER_BINARY"]
-fn its_cluster_join_string_bundle_and_backup_work() {
-    let earlier =
-        std::env::var("LAB_EARLIER_BINARY").expect("set LAB_EARLIER_BINARY; see docs/lab.md");
-    let lab = Lab::up("m1 w1 w2 w3");
+/// Builds a cluster of m1 and w1 with this binary, and leaves it as `./earlier`.
+pub fn build_with(lab: &Lab, earlier: &str) {
     lab.shell.copy_file(earlier, "earlier").unwrap();
     // The first release must be told that the lab's hosts cannot set the conntrack limit.
     lab.write(
@@ -18,6 +14,15 @@ fn its_cluster_join_string_bundle_and_backup_work() {
         ./earlier up --master m1 w1 --kubeadm-config kubeadm.yaml")
         .ok();
     lab.use_cluster("m1");
+}
+
+#[test]
+#[ignore = "needs the lab and LAB_EARLIER_BINARY"]
+fn its_cluster_join_string_bundle_and_backup_work() {
+    let earlier =
+        std::env::var("LAB_EARLIER_BINARY").expect("set LAB_EARLIER_BINARY; see docs/lab.md");
+    let lab = Lab::up("m1 w1 w2 w3");
+    build_with(&lab, &earlier);
     lab.sh("kubectl create secret generic kept
         ./earlier backup --master m1 --output old.backup
         ./earlier bundle --output old.bundle

@@ -15,9 +15,7 @@ fn one_master() -> Lab {
         return lab;
     };
     let lab = Lab::up("m1 w1 m2 m3");
-    lab.shell.copy_file(earlier, "earlier").unwrap();
-    lab.sh("./earlier up --master m1 w1").ok();
-    lab.use_cluster("m1");
+    super::earlier_release::build_with(&lab, &earlier);
     lab
 }
 
