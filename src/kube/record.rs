@@ -72,26 +72,15 @@ pub struct NodeRecord {
     pub ssh: Option<HostAddress>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub jump: Option<HostAddress>,
-    /// So that a Node which is made anew, as in a restore, gets Ceph's label back.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub holds_ceph: bool,
+    /// The machine whose disks were given to Ceph. Its Node gets Ceph's label back if it is made anew, as in a restore.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ceph_machine: Option<Fingerprint>,
     /// The machine that is this node.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<Fingerprint>,
     /// What this tool has set, and so may remove.
     #[serde(flatten)]
     pub settings: NodeSettings,
-}
-
-impl NodeRecord {
-    /// Another machine that takes the node's name does not inherit the label, since nobody has checked its disks.
-    pub fn holds_ceph_on(&self, machine: &Fingerprint) -> bool {
-        self.holds_ceph
-            && self
-                .machine
-                .as_ref()
-                .is_none_or(|known| known.is_same_machine(machine))
-    }
 }
 
 impl Record {

@@ -7,6 +7,7 @@ use crate::failure::Result;
 use crate::kube::Verdict;
 use crate::node::kubeadm::labels;
 use crate::node::{SurveyedHost, faults, hooks};
+use crate::report;
 use crate::survey::Survey;
 
 pub fn bring_up(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Result<()> {
@@ -60,8 +61,18 @@ pub fn set_labels(cluster: &Cluster, survey: &Survey, node: &SurveyedHost) -> Re
     let mut steps = labels::steps(&survey.spec, machine);
     let record = cluster.state.record.as_ref();
     let entry = record.and_then(|record| record.nodes.get(&*machine.name));
-    if entry.is_some_and(|entry| entry.holds_ceph_on(&machine.facts.fingerprint())) {
-        steps.extend(labels::for_ceph(&machine.name, machine.registered(), true));
+    if let Some(checked) = entry.and_then(|entry| entry.ceph_machine.as_ref()) {
+        // Rook would take another machine's disks, which nobody has checked.
+        let holds_ceph = checked.is_same_machine(&machine.facts.fingerprint());
+        if !holds_ceph {
+            let warning = "it is not the machine that held Ceph's data under this name; run setup-ceph to give it to Ceph";
+            report::warn(Some(&host.label), warning);
+        }
+        steps.extend(labels::for_ceph(
+            &machine.name,
+            machine.registered(),
+            holds_ceph,
+        ));
     }
     steps.extend(peers::publish_addresses(cluster, survey, machine)?);
     if !steps.is_empty() && machine.registered().is_none() {

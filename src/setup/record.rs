@@ -31,7 +31,6 @@ pub fn save(cluster: &Cluster, survey: &Survey) -> Result<()> {
             address: Some(machine.address),
             ..machine.facts.fingerprint()
         };
-        entry.holds_ceph = entry.holds_ceph_on(&actual);
         let known = machine
             .registered()
             .and_then(|node| identity::recorded_machine(&cluster.state, node));

@@ -168,20 +168,15 @@ fn a_node_that_left_is_passed_over_and_the_copies_stay() {
 }
 
 /// What the next look finds on this host's disk.
-fn disk_holds(world: &World, host: &str, contents: &str, is_cephs: bool) {
-    let mut found = vec![
+fn disk_holds(world: &World, host: &str, contents: &str) {
+    let found = [
         ("bytes:/dev/sdb", "20000000000"),
         ("contents:/dev/sdb", contents),
     ];
-    if is_cephs {
-        found.push(("ceph:/dev/sdb", "yes"));
-    }
-    let found = found
-        .into_iter()
-        .map(|(key, text)| (key.to_owned(), text.to_owned()));
+    let found = found.map(|(key, text)| (key.to_owned(), text.to_owned()));
     world.reply_once(
         &format!("{host}: look at the disks"),
-        Reply::Done(found.collect()),
+        Reply::Done(found.into()),
     );
 }
 
@@ -192,14 +187,14 @@ fn a_node_that_comes_back_under_its_name_has_its_disk_checked_again() {
     world.run(&setup).ok();
     world.run("remove-node --master m1 w2 --yes").ok();
     world.run("setup-workers --master m1 w2").ok();
-    disk_holds(&world, "w2", "holds data of an unknown kind", false);
+    disk_holds(&world, "w2", "holds data of an unknown kind");
     world
         .run(&setup)
         .exits(3)
         .says("/dev/sdb holds data of an unknown kind");
     world.log().assert_no_change();
-    disk_holds(&world, "w2", "holds data (ceph_bluestore)", true);
-    world.run(&setup).ok();
+    disk_holds(&world, "w2", "holds data of an earlier Ceph cluster");
+    world.run(&setup).ok().never_says("purge");
 }
 
 #[test]
@@ -216,12 +211,17 @@ fn another_machine_that_replaces_a_node_gets_the_label_only_from_setup_ceph() {
         "masters: [m1]\nworkers: [{host: w3, node-name: w1}]",
     );
     for _ in 0..2 {
-        world.run("up -f c.yaml").ok();
+        world
+            .run("up -f c.yaml")
+            .ok()
+            .says("not the machine that held Ceph's data");
         assert_eq!(label(), Value::Null);
     }
     world
         .run(&format!("setup-ceph --master m1 w3 {NETWORKS}"))
-        .ok();
+        .ok()
+        .says("purge-osd");
+    world.run("up -f c.yaml").ok().never_says("Ceph");
     assert_eq!(label(), "true");
 }
 

@@ -17,9 +17,9 @@ until answer=$(KUBECTL_SECONDS=5 admin get --raw /readyz 2>&1); do
     why="is down, and the kubelet keeps crashing"
   elif ((SECONDS - last_seen > 5)) && [[ $(systemctl is-active kubelet) == inactive && -z $(systemctl list-jobs --no-legend kubelet.service) ]]; then
     why="is down, and the kubelet is stopped"
-  elif (($(restarts_of etcd) > etcd_restarts + 2)) || { ((SECONDS - started > 20)) && etcd_has_panicked; }; then
+  elif keeps_crashing etcd "$etcd_restarts" || { ((SECONDS - started > 20)) && etcd_has_panicked; }; then
     why="is down, and etcd keeps crashing"
-  elif (($(restarts_of kube-apiserver) > api_restarts + 2)); then
+  elif keeps_crashing kube-apiserver "$api_restarts"; then
     why="keeps crashing"
   elif ((SECONDS - last_seen > 90)); then
     why="is not running"

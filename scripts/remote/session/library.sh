@@ -215,6 +215,9 @@ newest_log() {
 
 is_running() { grep -qsx "${1:0:15}" /proc/[0-9]*/comm; }
 
+# keeps_crashing COMPONENT RESTARTS-BEFORE. A third restart that is still running may yet succeed.
+keeps_crashing() { (($(restarts_of "$1") > $2 + 2)) && ! is_running "$1"; }
+
 kubelet_is_crashing() {
   local unit
   unit=$(systemctl show kubelet -p SubState -p NRestarts)

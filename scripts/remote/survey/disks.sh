@@ -45,7 +45,7 @@ contents() {
   signatures=$(wipefs --no-act --noheadings --output TYPE "$1") || return
   if [[ -e ${partitions[0]} ]]; then
     echo "has partitions"
-  elif [[ -n $signatures ]]; then
+  elif signatures=$(grep -vx ceph_bluestore <<<"$signatures" | grep .); then
     echo "holds data (${signatures%%[[:space:]]*})"
   elif has_ceph_label "$1" "$2"; then
     echo "holds data of an earlier Ceph cluster"
@@ -62,7 +62,6 @@ for device in "${DEVICES[@]}"; do
   value "bytes:$device" $(($(<"$folder/size") * 512))
   value "number:$device" "$((major)):$((minor))"
   [[ ! -d $folder/loop ]] || value loop yes
-  if has_ceph_label "$device" "$folder"; then value "ceph:$device" yes; fi
   result "use:$device" disk_in_use "$device" "$folder"
   result "contents:$device" contents "$device" "$folder" || fail "cannot read $device"
 done

@@ -105,6 +105,10 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     for (visit, Examined { node, facts, disks }) in &examined {
         let label = &visit.host().label;
         let claimed = claimed_disks(&listed, node, disks);
+        if claimed.len() < devices_on(&listed, node).len() {
+            let warning = format!("Ceph's data is no longer on all its disks; {PURGE_ITS_OSDS}");
+            report::warn(Some(label), &warning);
+        }
         has_new_disks |= wanted
             .devices
             .iter()
@@ -167,7 +171,10 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
             "not every node's addresses could be published",
         ));
     }
-    mark(cluster, &labels)?;
+    mark(
+        cluster,
+        &Vec::from_iter(examined.iter().map(|(_, node)| node)),
+    )?;
     let former_copies = existing.as_ref().map_or(0, manifests::copies_of);
     Ok(StorageNodes {
         copies: labels.len().min(manifests::COPIES).max(former_copies),
@@ -177,22 +184,31 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     })
 }
 
-/// Leaves Ceph's label on exactly the nodes with these hostname labels, and records them.
-fn mark(cluster: &Cluster, chosen: &[String]) -> Result<()> {
+/// Leaves Ceph's label on exactly these nodes, and records which machines they are.
+fn mark(cluster: &Cluster, chosen: &[&Examined]) -> Result<()> {
     let stored = cluster.state.record.as_ref();
     let mut record = stored.cloned().unwrap_or_default();
     for node in &cluster.state.nodes {
-        let holds_ceph = chosen.iter().any(|label| label == node.hostname_label());
-        if holds_ceph || record.nodes.contains_key(&node.name) {
-            record
+        let examined = chosen.iter().find(|one| one.node.name == node.name);
+        if let Some(examined) = examined {
+            let actual = examined.facts.fingerprint();
+            let known = &mut record
                 .nodes
                 .entry(node.name.clone())
                 .or_default()
-                .holds_ceph = holds_ceph;
+                .ceph_machine;
+            if !known
+                .as_ref()
+                .is_some_and(|known| known.is_same_but_for_time(&actual))
+            {
+                *known = Some(actual);
+            }
+        } else if let Some(entry) = record.nodes.get_mut(&node.name) {
+            entry.ceph_machine = None;
         }
         cluster
             .master
-            .run_if(labels::for_ceph(&node.name, Some(node), holds_ceph))?;
+            .run_if(labels::for_ceph(&node.name, Some(node), examined.is_some()))?;
     }
     record.save(&cluster.api, stored)
 }

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 /// The kubelet tries a pull again after 10 s, and then after 20 s.
 const NETWORK_GRACE: Duration = Duration::from_secs(35);
 /// A pod is refused its network while that network starts, and the kubelet tries again about every 12 s.
-const SANDBOX_GRACE: Duration = Duration::from_secs(45);
-/// The kubelet's pauses between so many restarts add up to about 70 s. Fewer show nothing: on a node that has just
+/// This leaves the network's own pod the time for its `CRASHES`.
+const SANDBOX_GRACE: Duration = Duration::from_secs(90);
+/// The kubelet's pauses between so many restarts add up to at least 70 s. Fewer show nothing: on a node that has just
 /// started, a pod fails until what it needs is there, such as kube-proxy's rules.
 const CRASHES: u64 = 4;
 
@@ -40,7 +41,7 @@ impl Trouble {
 pub struct PodHistory(Mutex<HashMap<(String, String), Seen>>);
 
 struct Seen {
-    first: Instant,
+    in_creation_since: Option<Instant>,
     first_restarts: BTreeMap<String, u64>,
     registry_away_since: Option<Instant>,
 }
@@ -55,8 +56,8 @@ impl PodHistory {
     pub fn is_long_in_creation(&self, pod: &PodView) -> bool {
         let pods = self.0.lock().unwrap();
         let seen = pods.get(&(pod.namespace.clone(), pod.name.clone()));
-        pod.status == "ContainerCreating"
-            && seen.is_some_and(|seen| seen.first.elapsed() > SANDBOX_GRACE)
+        seen.and_then(|seen| seen.in_creation_since)
+            .is_some_and(|since| since.elapsed() > SANDBOX_GRACE)
     }
 
     fn judge_at(&self, pod: &PodView, now: Instant) -> Option<Trouble> {
@@ -64,10 +65,15 @@ impl PodHistory {
         let seen = pods
             .entry((pod.namespace.clone(), pod.name.clone()))
             .or_insert_with(|| Seen {
-                first: now,
+                in_creation_since: None,
                 first_restarts: pod.container_restarts.clone(),
                 registry_away_since: None,
             });
+        if pod.status == "ContainerCreating" {
+            seen.in_creation_since.get_or_insert(now);
+        } else {
+            seen.in_creation_since = None;
+        }
         match pod.pull_failure() {
             Some(PullFailure::Lasting) => return Some(Trouble::NoImage),
             Some(PullFailure::Network) => {

@@ -8,6 +8,8 @@ use crate::remote::{Results, Step, script};
 const SMALLEST: u64 = 5 << 30;
 /// The GiB of a disk at which Ceph keeps copies of its label. Rook passes over a disk that still has any of them.
 const LABEL_COPIES: [u64; 4] = [1, 10, 100, 1000];
+/// As the script words it.
+const CEPHS_DATA: &str = "holds data of an earlier Ceph cluster";
 
 pub fn look(ceph: &Ceph) -> Step {
     Step::reads("look at the disks", script!("survey/disks"))
@@ -15,8 +17,10 @@ pub fn look(ceph: &Ceph) -> Step {
         .list("LABEL_COPIES", LABEL_COPIES)
 }
 
+/// Whether Ceph's data is all that the disk holds. A copy of Ceph's label outlasts a new file system.
 pub fn holds_cephs_data(found: &Results, device: &Device) -> bool {
-    found.has(&format!("ceph:{device}"))
+    found.text(&format!("use:{device}")).is_empty()
+        && found.text(&format!("contents:{device}")) == CEPHS_DATA
 }
 
 fn how_to_erase(device: &Device, bytes: u64) -> String {

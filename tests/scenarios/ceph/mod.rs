@@ -70,6 +70,8 @@ mod upstream {
         );
         erase_as_advised(&lab, "w1", &on_w1("sdb").says("an earlier Ceph cluster"));
         on_w1("sdb,sdc").never_says("/dev/sdb holds");
+        lab.root("w1", "echo 'bluestore block device' >/dev/sdb");
+        on_w1("sdb").says("/dev/sdb holds data of an earlier Ceph cluster");
         refused("w1 10.9.0.0/24 10.77.0.0/24 baremetal sdb")
             .says("no address in the cluster network");
         refused("w9 10.77.0.0/24 10.77.0.0/24 baremetal sdb").says("w9 is not a node");

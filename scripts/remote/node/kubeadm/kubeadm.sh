@@ -81,7 +81,7 @@ hopeless() {
   if kubelet_is_crashing; then echo "the kubelet keeps crashing" && return; fi
   if runtime_is_failing; then echo "containerd cannot start a pod" && return; fi
   for component in etcd kube-apiserver kube-controller-manager kube-scheduler; do
-    if (($(restarts_of "$component") >= 3)); then echo "$component keeps crashing" && return; fi
+    if keeps_crashing "$component" 0; then echo "$component keeps crashing" && return; fi
   done
 }
 
