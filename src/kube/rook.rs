@@ -1,6 +1,6 @@
 //! What Rook reports of a CephCluster and a pool.
 
-use super::{Verdict, text};
+use super::{Verdict, array, text};
 use crate::failure::Failure;
 use serde_json::Value;
 
@@ -46,15 +46,16 @@ pub fn reconciled(object: &Value) -> Verdict {
     }
 }
 
-/// Whether Ceph runs an OSD on each of its disks, and has no error. A new cluster passes through errors, so none
-/// of them ends the wait. Warnings do not count: a working cluster can keep some for good, as it does for the
-/// OSDs of a node that has left.
+/// Whether Ceph runs its monitors and an OSD on each of its disks, and has no error. A new cluster passes through
+/// errors, so none of them ends the wait. Other warnings do not count: a working cluster can keep some for good, as it
+/// does for the OSDs of a node that has left.
 pub fn health(cluster: &Value, disks: u64) -> Verdict {
     let ceph = &cluster["status"]["ceph"];
     let health = ceph["health"].as_str().unwrap_or("no health");
     // Ceph lists the versions of only those daemons that are up. Rook's own count is of what it has started.
     let osds = total(&ceph["versions"]["osd"]);
-    let works = matches!(health, "HEALTH_OK" | "HEALTH_WARN") && osds >= disks;
+    let works =
+        matches!(health, "HEALTH_OK" | "HEALTH_WARN") && osds >= disks && !lacks_a_monitor(cluster);
     // Rook's last step is to visit each OSD when it could be stopped. None can while data lacks a copy, as it does
     // after a node has left, so Rook then never finishes.
     let is_degraded = !ceph["details"]["PG_DEGRADED"].is_null();
@@ -72,6 +73,13 @@ pub fn health(cluster: &Value, disks: u64) -> Verdict {
     }
     let state = format!("Ceph reports {health}, with an OSD up on {osds} of the {disks} disks");
     Verdict::NotYet([vec![state], warnings(cluster)].concat().join("; "))
+}
+
+/// Whether a monitor is down, although there is a node for each.
+pub fn lacks_a_monitor(cluster: &Value) -> bool {
+    let nodes = array(&cluster["spec"]["storage"]["nodes"]).count() as u64;
+    let monitors = cluster["spec"]["mon"]["count"].as_u64().unwrap_or(1);
+    nodes >= monitors && !cluster["status"]["ceph"]["details"]["MON_DOWN"].is_null()
 }
 
 fn total(counts: &Value) -> u64 {

@@ -167,6 +167,23 @@ fn a_node_that_left_is_passed_over_and_the_copies_stay() {
     }
 }
 
+#[test]
+fn a_lost_monitor_is_replaced_once_there_is_a_node_for_it() {
+    const RESTART: &str = "m1: restart Rook's operator, to replace the lost monitor";
+    let world = World::built();
+    let setup = |nodes: &str| format!("setup-ceph --master m1 {nodes} {NETWORKS} --timeout 1m");
+    world.run(&setup("m1,w1,w2")).ok();
+    world.run("remove-node --master m1 w2 --yes").ok();
+    world.run("setup-workers --master m1 w3").ok();
+    world
+        .run(&setup("m1,w1"))
+        .ok()
+        .says("Ceph warns of MON_DOWN");
+    world.log().assert_none(RESTART);
+    world.run(&setup("m1,w1,w3")).ok().never_says("MON_DOWN");
+    assert_eq!(world.log().count(RESTART), 1);
+}
+
 /// What the next look finds on this host's disk.
 fn disk_holds(world: &World, host: &str, contents: &str) {
     let found = [

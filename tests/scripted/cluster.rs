@@ -149,10 +149,15 @@ pub fn with_status(mut object: Value) -> Value {
         }
         "CephCluster" | "CephBlockPool" if object["status"].is_null() => {
             // A new cluster is seldom without a warning.
-            let details = json!({
+            let mut details = json!({
                 "MON_DISK_LOW": {"message": "mon a is low on available space"},
                 "AUTH_INSECURE_KEYS_ALLOWED": {"message": "a warning that is muted"},
             });
+            // A node that leaves takes a monitor with it, until the operator is restarted.
+            let notes = &object["metadata"]["annotations"];
+            if notes["k8s-cluster/departed-nodes"].is_string() && notes["restarted"].is_null() {
+                details["MON_DOWN"] = json!({"message": "1/3 mons down"});
+            }
             let nodes = object["spec"]["storage"]["nodes"]
                 .as_array()
                 .into_iter()

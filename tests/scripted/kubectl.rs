@@ -193,6 +193,11 @@ fn change(model: &mut Model, call: &Call, input: &str) {
                     .retain(|(_, namespace, _), _| !names.contains(&namespace.as_str()));
             }
         }
+        ["rollout", "restart", "deployment/rook-ceph-operator"] => {
+            let ceph = key("CephCluster", "rook-ceph", "rook-ceph");
+            cluster.objects.get_mut(&ceph).unwrap()["metadata"]["annotations"]["restarted"] =
+                "yes".into();
+        }
         ["drain", node] => cluster.node(node)["spec"]["unschedulable"] = true.into(),
         ["annotate", "node", node, removal] if removal.ends_with('-') => {
             if let Some(all) = cluster.node(node)["metadata"]["annotations"].as_object_mut() {

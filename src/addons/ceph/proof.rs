@@ -1,4 +1,4 @@
-//! Waiting until Ceph works: each disk has an OSD that is up, and a claim binds.
+//! Waiting until Ceph works: its monitors are in quorum, each disk has an OSD that is up, and a claim binds.
 
 use super::manifests::{self, NAMESPACE};
 use crate::cluster::Cluster;
@@ -45,11 +45,17 @@ pub fn wait_for_health(cluster: &Cluster, disks: u64) -> Result<()> {
     let mut last_hope = Instant::now();
     let mut warnings = Vec::new();
     let mut first_check = None;
+    let mut is_restarted = false;
     workloads::until_operated(cluster, "Ceph's health", timeout, DAEMONS, || {
         let ceph = get("cephclusters", NAMESPACE)?;
         warnings = rook::warnings(&ceph);
         let check = rook::checked_at(&ceph);
         let is_old = check == *first_check.get_or_insert(check.clone());
+        let has_lost_a_node = !manifests::departed_from(&ceph).is_empty();
+        if has_lost_a_node && rook::lacks_a_monitor(&ceph) && !is_old && !is_restarted {
+            restart_operator(cluster)?;
+            is_restarted = true;
+        }
         match rook::health(&ceph, disks) {
             Verdict::Done(()) if is_old => Ok(Verdict::NotYet(
                 "Rook has not asked Ceph for its health since this run began".into(),
@@ -70,6 +76,24 @@ pub fn wait_for_health(cluster: &Cluster, disks: u64) -> Result<()> {
         report::warn(None, &format!("Ceph warns of {warning}"));
     }
     Ok(())
+}
+
+/// Has Rook move a lost monitor. After a change to the CephCluster, Rook stops watching the monitors until it has
+/// visited every OSD, which it cannot while data lacks a copy. A new operator watches them from its start.
+fn restart_operator(cluster: &Cluster) -> Result<()> {
+    let restart = [
+        "-n",
+        NAMESPACE,
+        "rollout",
+        "restart",
+        "deployment/rook-ceph-operator",
+    ];
+    let step = Api::change_step(
+        "restart Rook's operator, to replace the lost monitor",
+        &restart,
+        "",
+    );
+    cluster.master.run(step).map(drop)
 }
 
 /// The claims are deleted even after Ctrl-C, along with any that a killed run left.

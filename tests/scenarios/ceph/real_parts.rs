@@ -15,14 +15,11 @@ fn client(program: &str, arguments: &str) -> String {
     )
 }
 
-/// At least so many monitors are in quorum, and exactly so many OSDs are up.
+/// So many monitors are in quorum, and so many OSDs are up.
 #[track_caller]
 fn assert_daemons(lab: &Lab, monitors: usize, osds: usize) {
     let status = lab.sh(&client("ceph", "status -f json")).ok().json();
-    assert!(
-        status["quorum"].as_array().unwrap().len() >= monitors,
-        "{status:#}"
-    );
+    assert_eq!(status["quorum"].as_array().unwrap().len(), monitors);
     assert_eq!(status["osdmap"]["num_up_osds"], osds);
 }
 
@@ -90,8 +87,7 @@ fn ceph_grows_outlives_a_drain_and_a_node_and_is_built_again() {
         .says("OSD_DOWN");
     lab.sh("k8s-cluster setup-workers --master m1 w4").ok();
     setup("w1,w2,w4", TWO_DISKS);
-    // Rook replaces the lost monitor in its own time.
-    assert_daemons(&lab, 2, 6);
+    assert_daemons(&lab, 3, 6);
     assert_object_is_kept(&lab);
 
     lab.sh("k8s-cluster reset --yes m1 w1 w2 w4; rm ~/.kube/config")
