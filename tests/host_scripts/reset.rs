@@ -178,3 +178,22 @@ fn only_the_network_namespaces_of_pods_are_removed() {
         "cni-ffff\nown\n2"
     );
 }
+
+#[test]
+fn a_wipe_goes_on_when_containerd_never_answers_for_a_task_or_a_sandbox() {
+    let host = hosts::worker();
+    // Only a deadline ends those two requests. One that has none kills the step.
+    host.program("timeout", r#"shift 4; HAS_DEADLINE=yes exec "$@""#);
+    host.program(
+        "ctr",
+        r#"[[ -n $HAS_DEADLINE ]] || kill -KILL 0
+        case $3$4 in
+          containersls) [[ -e /deleted ]] || echo sandbox ;;
+          containersdelete) touch /deleted ;;
+          tasksdelete | sandboxesremove) exit 124 ;;
+        esac"#,
+    );
+    host.send(&RESET).ok();
+    assert!(host.has("/deleted"));
+    assert_eq!(host.sh("node_state"), "fresh");
+}

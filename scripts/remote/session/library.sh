@@ -2,6 +2,9 @@
 # Helpers that several steps share. Sent once, with the session.
 declare -g STATE TOKENS
 
+# Each ctr would print containerd's notices, as of cgroup v1, and crowd out the lines that say why a step failed.
+export CONTAINERD_SUPPRESS_DEPRECATION_WARNINGS=true
+
 has() { command -v "$1" >/dev/null; }
 
 # A file's text, or nothing if it does not exist.
@@ -15,6 +18,9 @@ within() {
   if ((status == 124)); then echo "$2: no answer within $1 s" >&2; fi
   return "$status"
 }
+
+# For a request that containerd should answer at once. ctr itself would wait for ever.
+quick_ctr() { within 30 ctr -n k8s.io "$@"; }
 
 # The address and port that a master's API server advertises.
 own_api_server() {

@@ -147,19 +147,19 @@ overwrite_deleted_containers() {
   [[ -s $database ]] || return 0
   require_containerd
   # This also has the deleted containers' files collected now.
-  ctr -n k8s.io leases create --id "$name" --expires 1h >/dev/null
-  ctr -n k8s.io leases delete --sync "$name" >/dev/null
+  quick_ctr leases create --id "$name" --expires 1h >/dev/null
+  within 120 ctr -n k8s.io leases delete --sync "$name" >/dev/null
   printf -v filler '%0900d' 0
   for round in {1..64}; do labels+=("$round=$filler"); done
   start=$(used_bytes "$database")
   for ((round = 0, now = start; now < start + 50000; round++)); do
     ((round < start / 50000 + 10)) || fail "cannot overwrite the deleted containers in $database"
-    ctr namespaces create "$name-$round" "${labels[@]}"
+    quick_ctr namespaces create "$name-$round" "${labels[@]}"
     now=$(used_bytes "$database")
   done
-  namespaces=$(ctr namespaces ls -q)
+  namespaces=$(quick_ctr namespaces ls -q)
   mapfile -t own <<<"$(grep '^k8s-cluster-wipe-' <<<"$namespaces")"
-  ctr namespaces remove "${own[@]}" >/dev/null
+  quick_ctr namespaces remove "${own[@]}" >/dev/null
 }
 
 # A step deletes its own files in /run, unless it is killed.

@@ -5,7 +5,7 @@ systemctl stop kubelet
 for folder in /var/lib/kubelet/pods/*/{volumes,volumeDevices}/kubernetes.io~csi; do
   [[ -d $folder ]] || continue
   pod=${folder%/*/*}
-  containers=$(ctr -n k8s.io containers ls -q "labels.\"io.kubernetes.pod.uid\"==${pod##*/}") ||
+  containers=$(quick_ctr containers ls -q "labels.\"io.kubernetes.pod.uid\"==${pod##*/}") ||
     fail "containerd does not say which containers use Ceph's volumes, so none was unmapped"
   for id in $containers; do end_task "$id"; done
 done

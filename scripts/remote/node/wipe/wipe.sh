@@ -64,15 +64,15 @@ unmount_volumes() {
 # Ends a container's processes, if it has any.
 end_task() {
   local tasks
-  if ctr -n k8s.io tasks delete --force "$1" 2>/dev/null; then return; fi
-  tasks=$(ctr -n k8s.io tasks ls -q)
+  if quick_ctr tasks delete --force "$1" 2>/dev/null; then return; fi
+  tasks=$(quick_ctr tasks ls -q)
   ! grep -qxF "$1" <<<"$tasks" || fail "the container $1 does not end" "reboot the host, then run the same command again"
 }
 
 # A pod's sandbox names its network namespace, which tells it from those of other programs.
 remove_network_namespace() {
   local about path
-  about=$(ctr -n k8s.io containers info --spec "$1")
+  about=$(quick_ctr containers info --spec "$1")
   [[ $about =~ \"path\":\ *\"(/var)?(/run/netns/cni-[0-9a-f-]+)\" ]] || return 0
   path=${BASH_REMATCH[2]}
   while mountpoint -q "$path"; do umount --lazy "$path"; done
@@ -90,16 +90,16 @@ remove_containers() {
   fi
   if has kubeadm; then within 60 kubeadm reset phase cleanup-node --cri-socket unix:///run/containerd/containerd.sock || true; fi
   # A pod whose network plugin needs the API server is left behind by kubeadm.
-  left=$(ctr -n k8s.io containers ls -q)
+  left=$(quick_ctr containers ls -q)
   [[ -n $left ]] || return 0
   for id in $left; do
     end_task "$id"
     remove_network_namespace "$id"
-    ctr -n k8s.io containers delete "$id" || true # its files may be gone already
-    ctr -n k8s.io sandboxes remove --force "$id" 2>/dev/null || true # most containers are no sandbox
+    quick_ctr containers delete "$id" || true # its files may be gone already
+    quick_ctr sandboxes remove --force "$id" 2>/dev/null || true # most containers are no sandbox
   done
   systemctl restart containerd
-  left=$(ctr -n k8s.io containers ls -q)
+  left=$(quick_ctr containers ls -q)
   [[ -z $left ]] || fail "containerd does not delete the container ${left%%$'\n'*}" \
     "reboot the host, then run the same command again"
 }
