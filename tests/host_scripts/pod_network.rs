@@ -136,7 +136,9 @@ fn only_the_clusters_volumes_are_unmapped_and_only_their_pods_end() {
         host.calls(),
         [
             "systemctl stop kubelet",
+            "systemctl kill --signal KILL cri-containerd-of-database.scope",
             "tasks delete --force of-database",
+            "systemctl kill --signal KILL cri-containerd-of-raw.scope",
             "tasks delete --force of-raw"
         ]
     );

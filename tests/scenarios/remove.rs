@@ -187,6 +187,26 @@ mod faults {
 
     #[test]
     #[ignore = "needs the lab"]
+    fn a_pod_that_runc_cannot_find_is_ended() {
+        let lab = Lab::load(&CLUSTER);
+        lab.sh(
+            r#"kubectl run lost --image registry.k8s.io/e2e-test-images/busybox:1.36.1-1 \
+            --overrides '{"spec": {"nodeName": "w1", "hostPID": true}}' -- sleep 4242
+            kubectl wait --for condition=Ready pod/lost --timeout 60s"#,
+        )
+        .ok();
+        // As systemd sometimes does. With cgroup v2, a process is in one cgroup only, and cannot get lost in this way.
+        lab.root(
+            "w1",
+            "pid=$(pgrep -xf 'sleep 4242'); devices=/sys/fs/cgroup/devices
+            [[ ! -d $devices ]] || echo $pid >$devices/cgroup.procs",
+        );
+        lab.sh("k8s-cluster reset --yes w1").ok();
+        assert_eq!(lab.root("w1", "pgrep -cxf 'sleep 4242' || true"), "0");
+    }
+
+    #[test]
+    #[ignore = "needs the lab"]
     fn a_worker_that_was_reset_alone_is_removed_afterwards() {
         let lab = Lab::load(&CLUSTER);
         lab.sh("k8s-cluster reset --yes w1")

@@ -64,6 +64,9 @@ unmount_volumes() {
 # Ends a container's processes, if it has any.
 end_task() {
   local tasks
+  # runc alone may kill nothing. It finds the processes of a pod with hostPID by their `devices` cgroup, and on
+  # cgroup v1 systemd sometimes moves them out of that one.
+  systemctl kill --signal KILL "cri-containerd-$1.scope" 2>/dev/null || true # most have ended
   if quick_ctr tasks delete --force "$1" 2>/dev/null; then return; fi
   tasks=$(quick_ctr tasks ls -q)
   ! grep -qxF "$1" <<<"$tasks" || fail "the container $1 does not end" "reboot the host, then run the same command again"
