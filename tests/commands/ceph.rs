@@ -148,6 +148,7 @@ fn a_node_that_left_is_passed_over_and_the_copies_stay() {
         world
             .run(&format!("setup-ceph --master m1 w2 {NETWORKS}"))
             .exits(3)
+            .says("w2 has left the cluster, and is skipped")
             .says("every node that was named has left");
         world
             .run(&format!("setup-ceph --master m1 {named} {NETWORKS}"))
@@ -184,12 +185,9 @@ fn a_lost_monitor_is_replaced_once_there_is_a_node_for_it() {
     assert_eq!(world.log().count(RESTART), 1);
 }
 
-/// What the next look finds on this host's disk.
-fn disk_holds(world: &World, host: &str, contents: &str) {
-    let found = [
-        ("bytes:/dev/sdb", "20000000000"),
-        ("contents:/dev/sdb", contents),
-    ];
+/// The next look at this host finds a disk of 20 GB, and this fact.
+fn next_look_finds(world: &World, host: &str, fact: (&str, &str)) {
+    let found = [("bytes:/dev/sdb", "20000000000"), fact];
     let found = found.map(|(key, text)| (key.to_owned(), text.to_owned()));
     world.reply_once(
         &format!("{host}: look at the disks"),
@@ -204,13 +202,14 @@ fn a_node_that_comes_back_under_its_name_has_its_disk_checked_again() {
     world.run(&setup).ok();
     world.run("remove-node --master m1 w2 --yes").ok();
     world.run("setup-workers --master m1 w2").ok();
-    disk_holds(&world, "w2", "holds data of an unknown kind");
+    let disk_holds = |contents| next_look_finds(&world, "w2", ("contents:/dev/sdb", contents));
+    disk_holds("holds data of an unknown kind");
     world
         .run(&setup)
         .exits(3)
         .says("/dev/sdb holds data of an unknown kind");
     world.log().assert_no_change();
-    disk_holds(&world, "w2", "holds data of an earlier Ceph cluster");
+    disk_holds("holds data of an earlier Ceph cluster");
     world.run(&setup).ok().never_says("purge");
 }
 
@@ -290,9 +289,7 @@ fn ceph_gets_longer_than_other_waits_unless_a_timeout_is_given() {
 #[test]
 fn a_kernel_without_rbd_gets_a_warning() {
     let world = World::built();
-    let found = [("bytes:/dev/sdb", "20000000000"), ("no-rbd", "yes")];
-    let found = found.map(|(key, text)| (key.to_owned(), text.to_owned()));
-    world.reply_once("w1: look at the disks", Reply::Done(found.into()));
+    next_look_finds(&world, "w1", ("no-rbd", "yes"));
     let setup = format!("setup-ceph --master m1 w1 {NETWORKS}");
     world.run(&setup).ok().says("its kernel has no rbd module");
     world.run(&setup).ok().never_says("rbd module");

@@ -35,6 +35,58 @@ struct Examined<'a> {
     node: &'a NodeView,
     facts: Facts,
     disks: Results,
+    /// Those of its disks that are Ceph's already.
+    claimed: Vec<Device>,
+    has_lost_data: bool,
+}
+
+impl<'a> Examined<'a> {
+    /// A Node without Ceph's label may be another machine under an old name, so there the CephCluster's list is not
+    /// enough to make a disk Ceph's.
+    fn new(node: &'a NodeView, facts: Facts, disks: Results, listed: &[(String, Device)]) -> Self {
+        let (claimed, lost): (Vec<_>, Vec<_>) = devices_on(listed, node)
+            .into_iter()
+            .partition(|device| labels::has_ceph(node) || disks::holds_cephs_data(&disks, device));
+        Examined {
+            node,
+            facts,
+            disks,
+            claimed,
+            has_lost_data: !lost.is_empty(),
+        }
+    }
+
+    fn has_new_disks(&self, wanted: &Ceph) -> bool {
+        let is_new = |device| !self.claimed.contains(device);
+        wanted.devices.iter().any(is_new)
+    }
+
+    /// Prints its warnings, and returns what the checks found.
+    fn check(&self, label: &str, wanted: &Ceph, ceph_exists: bool) -> Vec<Finding> {
+        if self.has_lost_data {
+            let warning = format!("Ceph's data is no longer on all its disks; {PURGE_ITS_OSDS}");
+            report::warn(Some(label), &warning);
+        }
+        let claimed = ceph_exists.then_some(self.claimed.as_slice());
+        let mut findings = disks::node(label, wanted, &self.facts, &self.disks, claimed);
+        if self.facts.firewall.is_some() && self.facts.file(paths::PEERS_UNIT).is_none() {
+            let ports = manifests::PORTS.join(" ");
+            let warning = format!(
+                "its firewall does not follow the cluster's nodes; run `k8s-cluster up` for it, or `k8s-cluster adopt` if another tool set it up, or let them reach {ports}"
+            );
+            report::warn(Some(label), &warning);
+        }
+        if !self.node.ready {
+            let message = format!("it is not Ready: {}", self.node.why_not_ready());
+            findings.push(Finding::refusal(
+                label,
+                Check::Health,
+                message,
+                "fix it first",
+            ));
+        }
+        findings
+    }
 }
 
 /// Refuses unless every named node and disk is fit for Ceph. Then it asks, publishes their addresses and labels them.
@@ -56,20 +108,7 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
         .unwrap_or_default();
     let listed = existing.iter().flat_map(manifests::disks_of);
     let (lost, listed): (Vec<_>, Vec<_>) = listed.partition(|(node, _)| departed.contains(node));
-    let mut nodes: Vec<&NodeView> = Vec::new();
-    for found in fleet::parallel_map(&run.config.hosts, QUICK_WORK, |host| {
-        find(cluster, host, &departed)
-    }) {
-        nodes.extend(found?);
-    }
-    if nodes.is_empty() {
-        return Err(Failure::refused(
-            "every node that was named has left the cluster; nothing was changed",
-        )
-        .hint("name the nodes that are to hold Ceph's data"));
-    }
-    nodes.sort_by_key(|node| &node.name);
-    nodes.dedup_by_key(|node| &node.name);
+    let nodes = find_all(cluster, &departed)?;
     let labels: Vec<String> = nodes
         .iter()
         .map(|node| node.hostname_label().to_owned())
@@ -94,51 +133,17 @@ pub fn prepare(cluster: &Cluster, spec: &ClusterSpec, wanted: &Ceph) -> Result<S
     let visits: Vec<_> = visits.into_iter().zip(nodes).collect();
     let examined = run.gather(&visits, QUICK_WORK, |((host, facts), node)| {
         let refusal = |failure: Failure| failure.with_kind(Kind::Refused);
-        Ok(Examined {
-            node,
-            facts: facts.clone().map_err(refusal)?,
-            disks: host.run(disks::look(wanted)).map_err(refusal)?,
-        })
+        let facts = facts.clone().map_err(refusal)?;
+        let disks = host.run(disks::look(wanted)).map_err(refusal)?;
+        Ok(Examined::new(node, facts, disks, &listed))
     })?;
     let mut findings = Vec::new();
-    let mut has_new_disks = false;
-    for (visit, Examined { node, facts, disks }) in &examined {
-        let label = &visit.host().label;
-        let claimed = claimed_disks(&listed, node, disks);
-        if claimed.len() < devices_on(&listed, node).len() {
-            let warning = format!("Ceph's data is no longer on all its disks; {PURGE_ITS_OSDS}");
-            report::warn(Some(label), &warning);
-        }
-        has_new_disks |= wanted
-            .devices
-            .iter()
-            .any(|device| !claimed.contains(device));
-        findings.extend(disks::node(
-            label,
-            wanted,
-            facts,
-            disks,
-            existing.is_some().then_some(&claimed),
-        ));
-        if facts.firewall.is_some() && facts.file(paths::PEERS_UNIT).is_none() {
-            let ports = manifests::PORTS.join(" ");
-            let warning = format!(
-                "its firewall does not follow the cluster's nodes; run `k8s-cluster up` for it, or `k8s-cluster adopt` if another tool set it up, or let them reach {ports}"
-            );
-            report::warn(Some(label), &warning);
-        }
-        if !node.ready {
-            let message = format!("it is not Ready: {}", node.why_not_ready());
-            findings.push(Finding::refusal(
-                label,
-                Check::Health,
-                message,
-                "fix it first",
-            ));
-        }
+    for (visit, node) in &examined {
+        findings.extend(node.check(&visit.host().label, wanted, existing.is_some()));
     }
     admission::admit(run, &hosts, hosts.len(), &findings)?;
 
+    let has_new_disks = examined.iter().any(|(_, node)| node.has_new_disks(wanted));
     if has_new_disks && report::is_interactive() {
         let devices: Vec<String> = wanted.devices.iter().map(Device::to_string).collect();
         run.confirm(&format!(
@@ -242,16 +247,6 @@ fn devices_on(claimed: &[(String, Device)], node: &NodeView) -> Vec<Device> {
     own.map(|(_, device)| device.clone()).collect()
 }
 
-/// The disks of this node that are Ceph's already. A Node without Ceph's label may be another machine under an old
-/// name, so there the CephCluster's list is not enough.
-fn claimed_disks(listed: &[(String, Device)], node: &NodeView, found: &Results) -> Vec<Device> {
-    let mut devices = devices_on(listed, node);
-    if !labels::has_ceph(node) {
-        devices.retain(|device| disks::holds_cephs_data(found, device));
-    }
-    devices
-}
-
 /// The nodes that Ceph was given and that the cluster no longer has.
 fn departed_nodes(cluster: &Cluster, ceph: &Value) -> Vec<String> {
     let listed = manifests::disks_of(ceph).into_iter().map(|(node, _)| node);
@@ -260,6 +255,25 @@ fn departed_nodes(cluster: &Cluster, ceph: &Value) -> Vec<String> {
         departed.remove(node.hostname_label());
     }
     departed.into_iter().collect()
+}
+
+/// The named hosts' Nodes, each once, without the `departed`.
+fn find_all<'a>(cluster: &'a Cluster, departed: &[String]) -> Result<Vec<&'a NodeView>> {
+    let mut nodes: Vec<&NodeView> = Vec::new();
+    for found in fleet::parallel_map(&cluster.run.config.hosts, QUICK_WORK, |host| {
+        find(cluster, host, departed)
+    }) {
+        nodes.extend(found?);
+    }
+    if nodes.is_empty() {
+        return Err(Failure::refused(
+            "every node that was named has left the cluster; nothing was changed",
+        )
+        .hint("name the nodes that are to hold Ceph's data"));
+    }
+    nodes.sort_by_key(|node| &node.name);
+    nodes.dedup_by_key(|node| &node.name);
+    Ok(nodes)
 }
 
 /// `None` for a host that is among the `departed`.
