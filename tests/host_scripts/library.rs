@@ -90,3 +90,19 @@ fn a_folder_that_is_yet_to_be_made_is_measured_where_its_link_leads() {
     let expected = Regex::new(r"(?m)^(\d+ ){6}/big disk$").unwrap();
     assert!(expected.is_match(&said), "{said}");
 }
+
+#[test]
+fn a_component_keeps_crashing_once_its_third_restart_has_ended() {
+    for (restarts, is_running, expected) in
+        [(6, false, "end 1"), (7, true, "end 1"), (7, false, "end 0")]
+    {
+        let host = Sandbox::with(&[]);
+        host.write(
+            &format!("/var/log/pods/kube-system_etcd-m1_a/etcd/{restarts}.log"),
+            "",
+        );
+        let before = format!("is_running() {{ {is_running}; }}");
+        let lines = host.run(&before, &[], "keeps_crashing etcd 4");
+        assert_eq!(lines.last().unwrap(), expected, "{restarts} restarts");
+    }
+}

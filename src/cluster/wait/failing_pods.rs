@@ -53,11 +53,11 @@ impl PodHistory {
     }
 
     /// Whether the pod has waited so long for its containers that it may never get them.
-    pub fn is_long_in_creation(&self, pod: &PodView) -> bool {
+    pub fn is_long_in_creation(&self, pod: &PodView, now: Instant) -> bool {
         let pods = self.0.lock().unwrap();
         let seen = pods.get(&(pod.namespace.clone(), pod.name.clone()));
         seen.and_then(|seen| seen.in_creation_since)
-            .is_some_and(|since| since.elapsed() > SANDBOX_GRACE)
+            .is_some_and(|since| now - since > SANDBOX_GRACE)
     }
 
     fn judge_at(&self, pod: &PodView, now: Instant) -> Option<Trouble> {
@@ -218,6 +218,21 @@ mod tests {
         assert_eq!(refused.pull_failure(), Some(PullFailure::Network));
         let absent = pulling("quay.io/calico/cni:v9: not found");
         assert_eq!(PodHistory::default().judge(&absent), Some(Trouble::NoImage));
+    }
+
+    #[test]
+    fn a_pod_is_long_in_creation_only_after_an_unbroken_wait() {
+        let creating = restarted([0; 4], &json!({"waiting": {"reason": "ContainerCreating"}}));
+        let history = PodHistory::default();
+        let start = Instant::now();
+        let late = start + SANDBOX_GRACE + Duration::from_secs(1);
+        history.judge_at(&creating, start);
+        assert!(!history.is_long_in_creation(&creating, start + SANDBOX_GRACE));
+        assert!(history.is_long_in_creation(&creating, late));
+
+        history.judge_at(&restarted([0; 4], &json!({"running": {}})), late);
+        history.judge_at(&creating, late);
+        assert!(!history.is_long_in_creation(&creating, late));
     }
 
     #[test]

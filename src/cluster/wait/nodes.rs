@@ -289,7 +289,7 @@ impl NodeWaits {
     fn examine_node(&self, host: &Host, concerns: Concerns) -> Result<()> {
         for pod in self.failing_pods(concerns)? {
             let mut trouble = self.history.judge(&pod);
-            if self.history.is_long_in_creation(&pod)
+            if self.history.is_long_in_creation(&pod, Instant::now())
                 && failing_pods::is_refused_a_sandbox(&self.api, &pod)
             {
                 trouble = Some(Trouble::NoSandbox);
