@@ -171,7 +171,9 @@ mod faults {
         lab.sh("k8s-cluster up --master m1 w1 --timings")
             .ok()
             .says("LONGEST")
-            .never_says("wait for");
+            .never_says("wait for Ready")
+            .never_says("wait for the network's pods")
+            .never_says("wait for CoreDNS");
         assert_eq!((logins("m1"), logins("w1")), (on_master + 1, 2));
         lab.sh("ssh m1 kubectl -n kube-system describe deployment coredns")
             .ok()

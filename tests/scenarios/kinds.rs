@@ -68,13 +68,15 @@ mod faults {
             .ok()
             .says("open ports in firewalld");
         lab.verify();
+        // The trusted zone forwards what comes from a node, even without the policy.
         lab.root(
             "w1",
-            "firewall-cmd --permanent --delete-policy k8s-cluster; firewall-cmd --reload",
+            "firewall-cmd --permanent --delete-policy k8s-cluster
+            firewall-cmd --permanent --zone trusted --remove-source 10.77.0.10; firewall-cmd --reload",
         );
         lab.sh("k8s-cluster verify --master m1")
             .exits(1)
-            .says("cannot reach a pod on w1")
+            .says("cannot reach the pod on w1")
             .says("must forward the pod range");
     }
 

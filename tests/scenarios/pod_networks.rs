@@ -41,6 +41,9 @@ mod faults {
             .exits(4)
             .says("the node has no pod network");
 
+        // The fixture makes no routes between the nodes.
+        lab.root("m1", "ip route add 10.244.11.0/24 via 10.77.0.11");
+        lab.root("w1", "ip route add 10.244.10.0/24 via 10.77.0.10");
         let up = format!(
             "k8s-cluster up --master m1 w1 --json --cni {}",
             Lab::fixture("pod-network.yaml")

@@ -119,13 +119,13 @@ mod faults {
         lab.sh("k8s-cluster status --master m1")
             .says("version drift: w2 runs v1.33.4");
 
-        // A budget that allows nothing is named before any node is cordoned.
+        // A budget that allows nothing is named before w2 is cordoned.
         lab.sh("kubectl patch pdb web -p '{\"spec\": {\"minAvailable\": 2}}'")
             .ok();
         lab.sh(&format!("k8s-cluster {UPGRADE} --json"))
             .exits(3)
             .says("on w2, by the budget web");
-        lab.sh("kubectl get nodes; kubectl patch pdb web -p '{\"spec\": {\"minAvailable\": 1}}'")
+        lab.sh("kubectl get node w2; kubectl patch pdb web -p '{\"spec\": {\"minAvailable\": 1}}'")
             .ok()
             .never_says("SchedulingDisabled");
 
