@@ -54,6 +54,13 @@ impl Outcomes {
         self.entries.get(&host.id)?.failure.as_ref()
     }
 
+    /// A run may know one node as several hosts, and any of them counts.
+    pub fn node_has_failed(&self, name: &str) -> bool {
+        self.entries
+            .values()
+            .any(|entry| entry.failure.is_some() && entry.host.node_name().as_deref() == Some(name))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

@@ -203,6 +203,10 @@ impl Run {
         self.results.lock().unwrap().failure(item.host()).is_some()
     }
 
+    pub fn node_has_failed(&self, name: &str) -> bool {
+        self.results.lock().unwrap().node_has_failed(name)
+    }
+
     pub fn any_has_failed(&self, items: &[impl OnHost]) -> bool {
         items.iter().any(|item| self.has_failed(item))
     }

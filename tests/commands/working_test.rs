@@ -210,6 +210,19 @@ fn a_master_that_is_named_alone_is_tested_with_a_peer() {
 }
 
 #[test]
+fn a_node_that_has_failed_in_the_run_is_no_peer() {
+    let world = World::built();
+    world.host("w1", |host| host.crashing_pod = Some("calico-node".into()));
+    world
+        .run("up --master m1 w1 --timeout 1s --json")
+        .exits(4)
+        .blames("w1", &["calico-node-w1 is CrashLoopBackOff"]);
+    let log = world.log();
+    log.assert_none("w1: send test packets");
+    assert_eq!(log.count("w2: send test packets"), 1);
+}
+
+#[test]
 fn a_way_out_that_is_shut_for_all_is_a_policy_and_for_one_a_fault() {
     let world = World::built();
     let up = "up --master m1 w1 --timeout 1s";

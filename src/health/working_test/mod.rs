@@ -23,13 +23,15 @@ use plan::Surroundings;
 use std::time::Duration;
 
 /// A lone node needs another to exchange packets with. A master is preferred.
+///
+/// A node that has failed in this run is passed over. It may read Ready for a while yet, and start no pod.
 pub fn peer_for(cluster: &Cluster, all: &[NodeView], tested: &[JudgedNode]) -> Option<JudgedNode> {
     let [only] = tested else {
         return None;
     };
-    let others = all
-        .iter()
-        .filter(|node| node.ready && node.name != only.name);
+    let others = all.iter().filter(|node| {
+        node.ready && node.name != only.name && !cluster.run.node_has_failed(&node.name)
+    });
     let node = others.min_by_key(|node| !node.master)?;
     let peer = JudgedNode::visit(cluster, node_hosts::stand_in(cluster.run, node), node);
     peer.login.is_some().then_some(peer)
