@@ -46,11 +46,11 @@ pub fn spread(cluster: &Cluster, survey: &Survey) -> Result<()> {
         return Ok(());
     }
     let run = cluster.run;
-    let has_new_nodes = survey
-        .nodes
-        .iter()
-        .any(|node| node.machine.registered().is_none() || node.machine.has_moved());
-    let nodes = if has_new_nodes && !cluster.master.is_dry_run() {
+    // The survey may have seen a Node in the moment before the cluster gave it a pod range.
+    let is_survey_outdated = survey.nodes.iter().any(|SurveyedHost { machine, .. }| {
+        machine.registered().and_then(route_to).is_none() || machine.has_moved()
+    });
+    let nodes = if is_survey_outdated && !cluster.master.is_dry_run() {
         cluster.waits.nodes_now()?
     } else {
         cluster.state.nodes.clone()
@@ -98,16 +98,17 @@ pub fn spread(cluster: &Cluster, survey: &Survey) -> Result<()> {
     Ok(())
 }
 
+fn route_to(node: &NodeView) -> Option<PodRoute> {
+    Some(PodRoute {
+        node: node.name.clone(),
+        range: node.pod_range.clone()?,
+        address: node.address?,
+    })
+}
+
 /// Sorted by node, so that every run makes the same table.
 fn table(cluster: &Cluster, survey: &Survey, nodes: &[NodeView]) -> Vec<PodRoute> {
-    let route = |node: &NodeView| {
-        Some(PodRoute {
-            node: node.name.clone(),
-            range: node.pod_range.clone()?,
-            address: node.address?,
-        })
-    };
-    let mut routes: Vec<PodRoute> = nodes.iter().filter_map(route).collect();
+    let mut routes: Vec<PodRoute> = nodes.iter().filter_map(route_to).collect();
     for node @ SurveyedHost { machine, .. } in &survey.nodes {
         if !cluster.run.has_failed(node) && routes.iter().all(|route| route.node != *machine.name) {
             routes.push(PodRoute {

@@ -46,6 +46,30 @@ fn lost_routes_and_rules_are_put_back() {
     assert_found_and_repaired(&world, "it lacks the iptables rules");
 }
 
+/// A master that has just been restored is such a node, if it has a new name.
+#[test]
+fn a_node_that_gets_its_pod_range_during_the_run_is_routed_to() {
+    const AFTER_THE_SURVEY: &str = "m1: set up the pod bridge";
+    let world = World::built_with_bridge();
+    let with_range = world.cluster().node("w1").clone();
+    let mut without_range = with_range.clone();
+    without_range["spec"]["podCIDR"].take();
+    world.apply(&without_range.to_string());
+    world.host("m1", |host| host.facts.insert("no-bridge-rules", "yes"));
+
+    world.hold(AFTER_THE_SURVEY);
+    let running = world.start("up --master m1 w1 --no-wait");
+    running.wait_for(AFTER_THE_SURVEY);
+    world.apply(&with_range.to_string());
+    world.release(AFTER_THE_SURVEY);
+    running.finish().ok();
+    for other in ["m1", "w2"] {
+        let routes = world.host(other, |host| host.pod_routes.clone());
+        let route = "10.244.21.0/24 192.0.2.21".to_owned();
+        assert!(routes.contains(&route), "{other} has {routes:?}");
+    }
+}
+
 #[test]
 fn a_bridge_with_another_range_is_replaced() {
     let world = World::built_with_bridge();
