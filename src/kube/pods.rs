@@ -5,6 +5,7 @@ use crate::config::{ImageName, Version, pattern};
 use serde::Serialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct PodView {
@@ -30,6 +31,11 @@ pub struct PodView {
     pub has_ended: bool,
     #[serde(skip)]
     pub is_dns: bool,
+    #[serde(skip)]
+    pub is_api_server: bool,
+    /// When its first container last started, by its node's clock. `None` if that is not running.
+    #[serde(skip)]
+    pub running_since: Option<SystemTime>,
     /// `namespace/name` of the DaemonSet that owns it.
     #[serde(skip)]
     pub daemon_set: Option<String>,
@@ -81,6 +87,7 @@ impl PodView {
         let namespace = text(&metadata["namespace"]);
         let mut addresses = array(&status["podIPs"]).map(|address| &address["ip"]);
         let ipv4 = addresses.find(|address| text(address).contains('.'));
+        let started = text(&status["containerStatuses"][0]["state"]["running"]["startedAt"]);
         Some(PodView {
             name: text(&metadata["name"]),
             node: text(&pod["spec"]["nodeName"]),
@@ -94,6 +101,8 @@ impl PodView {
             uid: text(&metadata["uid"]),
             has_ended: status["phase"] == "Failed" || status["phase"] == "Succeeded",
             is_dns: metadata["labels"]["k8s-app"] == "kube-dns",
+            is_api_server: metadata["labels"]["component"] == "kube-apiserver",
+            running_since: humantime::parse_rfc3339(&started).ok(),
             daemon_set: array(&metadata["ownerReferences"])
                 .find(|owner| owner["kind"] == "DaemonSet")
                 .map(|owner| format!("{namespace}/{}", text(&owner["name"]))),

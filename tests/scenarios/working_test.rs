@@ -72,6 +72,30 @@ mod faults {
         lab.verify();
     }
 
+    /// How long CoreDNS takes to come back to the API server is random, so a rule keeps it away for a known time.
+    #[test]
+    #[ignore = "needs the lab"]
+    fn coredns_gets_time_to_catch_up_after_an_outage_before_the_run() {
+        let lab = Lab::load(&CLUSTER);
+        let addresses = "kubectl -n kube-system get pods -l k8s-app=kube-dns -o jsonpath='{.items[*].status.podIP}'";
+        let addresses = lab.sh(addresses).ok().stdout.trim().replace(' ', ",");
+        let rule = format!("INPUT -s {addresses} -p tcp --dport 6443 -j DROP");
+        lab.root("m1", &format!("iptables -w -I {rule}"));
+        lab.root("m1", "kill -9 $(pidof kube-apiserver)");
+        lab.eventually("kubectl get --raw /readyz");
+        lab.sh(&format!(
+            "k8s-cluster setup-master m1 2>log &
+            timeout 200 sh -c 'until grep -q \"m1: working test\" log; do sleep 1; done'
+            sleep 25
+            ssh m1 sudo iptables -w -D {rule}
+            wait $! || {{ cat log; exit 1; }}
+            cat log"
+        ))
+        .ok()
+        .says("pods, Services and DNS work")
+        .never_says("repaired");
+    }
+
     #[test]
     #[ignore = "needs the lab"]
     fn a_webhook_whose_service_is_gone_is_named_by_every_command() {

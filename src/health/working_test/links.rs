@@ -32,13 +32,19 @@ pub fn start_servers(nodes: &[&JudgedNode], pods: &StartedPods) -> Result<Vec<Br
     Ok(failed.into_iter().flatten().collect())
 }
 
+/// One try of the links.
+pub struct Round {
+    pub plans: Vec<NodePlan>,
+    /// How long the links get, counted from the first round.
+    pub patience: Duration,
+}
+
 /// Each round is planned anew, since CoreDNS's pods may come and go. A node whose links have all worked is done.
 /// `plan` is told whether a round has failed already.
 pub fn try_all(
     nodes: &[&JudgedNode],
     cni: &Cni,
-    patience: Duration,
-    plan: impl Fn(bool) -> Result<Vec<NodePlan>>,
+    plan: impl Fn(bool) -> Result<Round>,
 ) -> Result<Vec<Broken>> {
     let started = Instant::now();
     let mut pending = Vec::from_iter((0..nodes.len()).filter(|at| nodes[*at].login.is_some()));
@@ -47,7 +53,7 @@ pub fn try_all(
     }
     let mut is_retry = false;
     while !pending.is_empty() {
-        let plans = plan(is_retry)?;
+        let Round { plans, patience } = plan(is_retry)?;
         let answers =
             fleet::parallel_map(&pending, QUICK_WORK, |at| try_from(nodes[*at], &plans[*at]));
         interrupt::check()?;

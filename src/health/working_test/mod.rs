@@ -19,6 +19,7 @@ use crate::config::Cni;
 use crate::failure::Result;
 use crate::kube::{Api, NodeView};
 use crate::report;
+use links::Round;
 use plan::Surroundings;
 use std::time::Duration;
 
@@ -53,12 +54,25 @@ pub fn try_links(
     if !broken.is_empty() {
         return Ok(broken);
     }
-    links::try_all(&nodes, cni, patience.min(cluster.timeout()), |is_retry| {
+    // The nodes' clocks date the system's pods too, and this machine's may differ.
+    let tested_at = pods
+        .on_node
+        .values()
+        .filter_map(|pod| pod.running_since)
+        .min();
+    links::try_all(&nodes, cni, |is_retry| {
         let mut around = Surroundings::read(cluster)?;
         if is_retry {
             around.heed_the_networks_policies(cluster, cni);
         }
-        Ok(plan::for_nodes(&nodes, cni, pods, &around))
+        let mut patience = patience;
+        if tested_at.is_some_and(|time| patience::follows_an_outage(&around.system_pods, time)) {
+            patience = PATIENCE_AFTER_OUTAGE;
+        }
+        Ok(Round {
+            plans: plan::for_nodes(&nodes, cni, pods, &around),
+            patience: patience.min(cluster.timeout()),
+        })
     })
 }
 
@@ -74,9 +88,10 @@ pub fn without_pods(
 
 /// What a node's own credentials allow: the links from its host to the cluster's Services.
 pub fn as_node(api: &Api, node: &JudgedNode, cni: &Cni, patience: Duration) -> Result<()> {
-    let broken = links::try_all(&[node], cni, patience, |_| {
+    let broken = links::try_all(&[node], cni, |_| {
         let around = Surroundings::read_as_node(api, cni)?;
-        Ok(plan::for_nodes(&[node], cni, &Default::default(), &around))
+        let plans = plan::for_nodes(&[node], cni, &Default::default(), &around);
+        Ok(Round { plans, patience })
     })?;
     broken.into_iter().try_for_each(|one| Err(one.failure))
 }

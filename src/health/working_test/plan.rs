@@ -69,6 +69,7 @@ pub struct NodePlan {
 pub struct Surroundings {
     api_service: Option<Ipv4Addr>,
     dns_service: Option<Ipv4Addr>,
+    pub system_pods: Vec<PodView>,
     /// Those that are ready.
     dns_pods: Vec<PodView>,
     /// Unknown to a node, whose credentials do not show it.
@@ -81,7 +82,8 @@ impl Surroundings {
     pub fn read(cluster: &Cluster) -> Result<Surroundings> {
         let system = ["pods,services,networkpolicies", "-n", "kube-system"];
         let system = cluster.api.get(&system)?;
-        let mut dns_pods = PodView::all_in(&system);
+        let system_pods = PodView::all_in(&system);
+        let mut dns_pods = system_pods.clone();
         dns_pods.retain(|pod| pod.is_dns && pod.ready);
         let domain = cluster.state.config["networking"]["dnsDomain"].as_str();
         Ok(Surroundings {
@@ -90,6 +92,7 @@ impl Surroundings {
             domain: Some(domain.unwrap_or("cluster.local").to_owned()),
             hosts_may_ask_dns: !dns_pods.is_empty()
                 && items(&system, "NetworkPolicy").next().is_none(),
+            system_pods,
             dns_pods,
         })
     }
