@@ -10,6 +10,7 @@ mod session;
 
 mod causes;
 mod containerd;
+mod control_plane;
 mod copies;
 mod disks;
 mod etcd;

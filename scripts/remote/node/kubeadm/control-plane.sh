@@ -46,14 +46,21 @@ put_back() {
   done
 }
 
-# The kubelet names a static pod's log folder after its manifest, and starts it only once the old pod is gone.
+# The kubelet names a static pod's log folder after its manifest, and each log after the restarts so far.
 await_new_pod() {
-  local log deadline=$((SECONDS + 180)) nudge=$((SECONDS + 10))
+  local log restarts excused=0 deadline=$((SECONDS + 180)) nudge=$((SECONDS + 10))
   while ((SECONDS < deadline)); do
     log=$(newest_log "$COMPONENT")
     if [[ -n $log && ${log%/*} != "${old_log%/*}" ]]; then
-      if is_healthy "$COMPONENT"; then return; fi
-      [[ ${log##*/} == [01].log ]] || break
+      restarts=$(basename "$log" .log)
+      if [[ -n $old_pid && -d /proc/$old_pid ]]; then
+        # A kubelet that has just started runs both pods for a while. The old one holds the port, and would answer.
+        excused=$restarts
+      elif is_healthy "$COMPONENT"; then
+        return
+      elif ((restarts > excused + 1)); then
+        break
+      fi
     elif ((SECONDS > nudge)); then
       # A kubelet that was still starting when the manifest changed never ends the old pod. A new kubelet does.
       nudge=$deadline
@@ -67,6 +74,7 @@ await_new_pod() {
 }
 
 old_log=$(newest_log "$COMPONENT")
+old_pid=$(pid_of "$COMPONENT") || true
 trap 'put_back; rm -rf $private' EXIT
 if [[ -n $NEW_NAMES ]]; then
   # The API server loads a new certificate by itself.
