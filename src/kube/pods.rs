@@ -54,6 +54,10 @@ impl PodView {
         items(list, "Pod").filter_map(Self::of).collect()
     }
 
+    pub fn serves_dns(&self) -> bool {
+        self.is_dns && self.ready
+    }
+
     /// `None` for a pod that is being deleted.
     pub(super) fn of(pod: &Value) -> Option<PodView> {
         let metadata = &pod["metadata"];
@@ -204,7 +208,7 @@ impl SystemPods {
     }
 
     pub fn has_dns(&self) -> bool {
-        self.pods.iter().any(|pod| pod.is_dns && pod.ready)
+        self.pods.iter().any(PodView::serves_dns)
     }
 
     /// The pods of these DaemonSets on this node.

@@ -70,8 +70,6 @@ pub struct Surroundings {
     api_service: Option<Ipv4Addr>,
     dns_service: Option<Ipv4Addr>,
     pub system_pods: Vec<PodView>,
-    /// Those that are ready.
-    dns_pods: Vec<PodView>,
     /// Unknown to a node, whose credentials do not show it.
     domain: Option<String>,
     /// A NetworkPolicy may let pods reach CoreDNS, and keep hosts out.
@@ -83,17 +81,14 @@ impl Surroundings {
         let system = ["pods,services,networkpolicies", "-n", "kube-system"];
         let system = cluster.api.get(&system)?;
         let system_pods = PodView::all_in(&system);
-        let mut dns_pods = system_pods.clone();
-        dns_pods.retain(|pod| pod.is_dns && pod.ready);
         let domain = cluster.state.config["networking"]["dnsDomain"].as_str();
         Ok(Surroundings {
             api_service: cluster.state.api_service(),
             dns_service: service_address(&system, "kube-system", "kube-dns"),
             domain: Some(domain.unwrap_or("cluster.local").to_owned()),
-            hosts_may_ask_dns: !dns_pods.is_empty()
+            hosts_may_ask_dns: system_pods.iter().any(PodView::serves_dns)
                 && items(&system, "NetworkPolicy").next().is_none(),
             system_pods,
-            dns_pods,
         })
     }
 
@@ -167,7 +162,8 @@ pub fn for_nodes(
     let ring = Vec::from_iter(entered.filter_map(|node| pods.on_node.get(&node.name)));
     // A pod of CoreDNS elsewhere may be on a node that has just died, which is not this run's to judge.
     let is_tested = |pod: &&PodView| nodes.iter().any(|node| node.name == pod.node);
-    let dns_pods = Vec::from_iter(around.dns_pods.iter().filter(is_tested).take(DNS_PODS));
+    let dns_pods = around.system_pods.iter().filter(|pod| pod.serves_dns());
+    let dns_pods = Vec::from_iter(dns_pods.filter(is_tested).take(DNS_PODS));
 
     let mut plans = Vec::new();
     let mut place = 0;
