@@ -32,13 +32,14 @@ for address in $(ip route | sed -n "s/^default via \([0-9.]*\).*/\1/p") \
 done'
 
 # run_in POD SCRIPT ARGUMENT...: prints the broken link, if there is one.
+# kubectl's own messages count only if it fails. It may log a line or pass on a warning, and still work.
 run_in() {
-  local said
-  if said=$(KUBECTL_SECONDS=60 admin -n "$NAMESPACE" exec "$1" -- sh -c "$functions"$'\n'"$2" sh "${@:3}" 2>&1); then
-    echo "$said"
-  else
-    echo "exec ${said:-no answer}"
+  local said errors=$answers/$1.errors
+  if ! said=$(KUBECTL_SECONDS=60 admin -n "$NAMESPACE" exec "$1" -- sh -c "$functions"$'\n'"$2" sh "${@:3}" 2>"$errors"); then
+    said=$(<"$errors")
+    said="exec ${said:-no answer}"
   fi
+  echo "$said"
 }
 
 # try_links POD PEER-ADDRESS PEER-NODE-ADDRESS
