@@ -2,10 +2,13 @@
 
 use crate::scripted::{Snapshot, World};
 
+/// Without hosts, `wait-ready` must see each lease renewed, and a busy machine may not get that far in a second.
+pub(super) const BRIEF_WAIT: &str = "wait-ready m1 w1 w2 --timeout 1s";
+
 /// `status` and `wait-ready` name the fault and the command, which then repairs it.
 #[track_caller]
 fn assert_found_and_repaired(world: &World, fault: &str) {
-    for command in ["status", "wait-ready --timeout 1s"] {
+    for command in ["status", BRIEF_WAIT] {
         world
             .run(&format!("{command} --master m1"))
             .exits(1)
@@ -28,7 +31,7 @@ fn assert_found_and_repaired(world: &World, fault: &str) {
 /// No command can repair it, so each one fails.
 #[track_caller]
 fn assert_all_fail(world: &World, fault: &str, fix: &str) {
-    for command in ["status", "wait-ready --timeout 1s", "up w1 w2 --timeout 1s"] {
+    for command in ["status", BRIEF_WAIT, "up w1 w2 --timeout 1s"] {
         world
             .run(&format!("{command} --master m1"))
             .exits(1)

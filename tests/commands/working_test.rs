@@ -1,5 +1,6 @@
 //! The working test: which commands end with it, whom it blames, and what it repairs.
 
+use super::health::BRIEF_WAIT;
 use crate::scripted::{Reply, Snapshot, World};
 
 const CREATE: &str = "m1: start a test pod on every node";
@@ -101,7 +102,7 @@ fn wrong_answers_of_dns_are_told_from_none() {
 fn the_commands_without_a_pod_send_packets_from_the_hosts() {
     let world = World::built();
     break_links(&world, "w1", "host size pad_question", "none no answer");
-    for command in ["status", "wait-ready --timeout 1s"] {
+    for command in ["status", BRIEF_WAIT] {
         world
             .run(&format!("{command} --master m1"))
             .exits(1)
