@@ -9,13 +9,6 @@ fn status(lab: &Lab) -> Run {
     lab.sh("k8s-cluster status --master m1")
 }
 
-/// A loaded cluster whose pods have all passed their first probes.
-fn healthy_cluster() -> Lab {
-    let lab = Lab::load(&CLUSTER);
-    lab.eventually("k8s-cluster status --master m1");
-    lab
-}
-
 /// `status` names the fault, and the command that it advises repairs it.
 #[track_caller]
 fn assert_named_and_repaired(lab: &Lab, fault: &str) {
@@ -27,7 +20,7 @@ fn assert_named_and_repaired(lab: &Lab, fault: &str) {
 #[test]
 #[ignore = "needs the lab"]
 fn the_bridge_heals_by_itself_and_else_up_repairs_it() {
-    let lab = healthy_cluster();
+    let lab = Lab::healthy_cluster();
     let flap_and_flush =
         "ip link set eth0 down; ip link set eth0 up; ip route replace default via 10.77.0.1
         iptables -t nat -D POSTROUTING -j K8S-CLUSTER";
@@ -92,7 +85,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn a_node_that_gets_another_pod_range_gets_another_bridge() {
-        let lab = healthy_cluster();
+        let lab = Lab::healthy_cluster();
         lab.assert_pod_reaches_service("m1", "w1");
         lab.sh("kubectl delete node w1").ok();
         lab.sh("kubectl create -f - <<<$'apiVersion: v1\\nkind: Node\\nmetadata: {name: taker}'")
@@ -113,7 +106,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn a_kubelet_behind_a_closed_port_fails_every_judgement() {
-        let lab = healthy_cluster();
+        let lab = Lab::healthy_cluster();
         lab.root("w1", "iptables -I INPUT -p tcp --dport 10250 -j DROP");
         for command in [
             "status --master m1",
@@ -181,7 +174,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn lost_forwarding_plugins_and_manifests_are_named_and_repaired() {
-        let lab = healthy_cluster();
+        let lab = Lab::healthy_cluster();
         lab.root("w1", "echo 0 >/proc/sys/net/ipv4/ip_forward");
         assert_named_and_repaired(&lab, "net.ipv4.ip_forward is off");
         lab.root("w1", "rm -r /opt/cni/bin; mkdir /opt/cni/bin");
@@ -195,7 +188,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn a_copy_beside_a_manifest_is_named_before_it_hides_a_change() {
-        let lab = healthy_cluster();
+        let lab = Lab::healthy_cluster();
         let manifest = "/etc/kubernetes/manifests/kube-scheduler.yaml";
         lab.root("m1", &format!("cp {manifest} {manifest}.bak"));
         let mut cluster = ClusterFile::new(&lab);
@@ -226,7 +219,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn kubelets_that_lost_their_certificates_get_new_ones() {
-        let lab = healthy_cluster();
+        let lab = Lab::healthy_cluster();
         for (host, fix) in [
             ("m1", "k8s-cluster renew-certs --master m1"),
             (

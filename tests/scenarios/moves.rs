@@ -1,6 +1,6 @@
 //! Hosts whose addresses change.
 
-use crate::support::{CLUSTER, Lab};
+use crate::support::Lab;
 
 const READDRESS: &str = "up --readdress --master m1 w1";
 
@@ -11,7 +11,7 @@ fn data_and_authority(lab: &Lab) -> String {
 }
 
 fn cluster_with_data() -> (Lab, String) {
-    let lab = Lab::load(&CLUSTER);
+    let lab = Lab::healthy_cluster();
     lab.sh("kubectl create secret generic kept").ok();
     let before = data_and_authority(&lab);
     (lab, before)
@@ -33,7 +33,7 @@ fn assert_moved(lab: &Lab, before: &str) {
 #[test]
 #[ignore = "needs the lab"]
 fn up_follows_a_worker_to_its_new_address() {
-    let lab = Lab::load(&CLUSTER);
+    let lab = Lab::healthy_cluster();
     lab.root(
         "w1",
         "ip address flush dev eth0; ip address add 10.77.0.50/24 dev eth0
@@ -111,7 +111,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn a_moved_worker_is_named_and_can_be_removed_or_reset() {
-        let lab = Lab::load(&CLUSTER);
+        let lab = Lab::healthy_cluster();
         lab.control("move w1 10.77.0.111");
         lab.sh("k8s-cluster status --master m1")
             .exits(1)

@@ -126,7 +126,7 @@ mod faults {
     #[test]
     #[ignore = "needs the lab"]
     fn a_policy_that_forbids_the_test_pods_leaves_the_hosts_links() {
-        let lab = Lab::load(&CLUSTER);
+        let lab = Lab::healthy_cluster();
         lab.write(
             "policy.yaml",
             "---\n{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: team},
@@ -146,8 +146,6 @@ mod faults {
             .ok();
         lab.eventually("kubectl -n kube-system run any --image any --dry-run=server");
         lab.sh(UP).ok().says("only the hosts' links are tested");
-        // The control plane's pods count as ready only some 20 s after a boot, and `status` would name them first.
-        lab.eventually("k8s-cluster status --master m1");
         lab.root("w1", "iptables -I OUTPUT -d 10.244.0.0/16 -j DROP; iptables -I OUTPUT -d 10.96.0.0/12 -j DROP");
         lab.sh("k8s-cluster status --master m1")
             .exits(1)

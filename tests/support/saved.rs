@@ -55,4 +55,13 @@ impl Lab {
         .ok();
         lab
     }
+
+    /// Boots a copy of `CLUSTER`, and waits until `status` finds no fault. The control plane's pods count as
+    /// ready only some 20 s after a boot, and `status` would name them before a fault that the test has staged.
+    #[track_caller]
+    pub fn healthy_cluster() -> Lab {
+        let lab = Lab::load(&CLUSTER);
+        lab.eventually("k8s-cluster status --master m1");
+        lab
+    }
 }
