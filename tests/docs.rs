@@ -38,7 +38,12 @@ fn every_block_is_read_by_its_own_parser() {
         }
     };
     // The files that examples name.
-    for name in ["certs/lab-ca.crt", "lab-ca.crt", "registry-password"] {
+    for name in [
+        "certs/lab-ca.crt",
+        "lab-ca.crt",
+        "registry-password",
+        "k8s_env.sh",
+    ] {
         tool.shell
             .write_file(
                 name,

@@ -57,7 +57,7 @@ pub type Hooks = BTreeMap<HookEvent, Vec<Hook>>;
 pub struct Upload {
     /// Absolute, on this machine.
     pub from: PathBuf,
-    /// On the host: absolute, or under the login user's `~/`.
+    /// Absolute, on the host.
     pub to: String,
     pub mode: u32,
     /// `user` or `user:group`.

@@ -336,7 +336,6 @@ impl Host {
             ("units", self.units()),
             ("kubelet-started", self.kubelet_started_text()),
             ("joined", self.joined.to_string()),
-            ("login", "ubuntu".into()),
             ("home", "/home/ubuntu".into()),
             ("clock", now().to_string()),
         ]

@@ -4,7 +4,7 @@ use crate::artifacts::hash_file;
 use crate::config::Upload;
 use crate::failure::{Context, Result};
 use crate::node::live_config::{ENCRYPTION_FLAG, LiveConfig, REWRITE_SECRETS};
-use crate::node::{Facts, Marker, SurveyedHost};
+use crate::node::{Marker, SurveyedHost};
 use crate::remote::{Results, Service, Step, script};
 use crate::report;
 use std::collections::BTreeSet;
@@ -30,7 +30,7 @@ impl Uploads {
         let mut own = Vec::new();
         for (upload, sum) in &self.0 {
             if upload.hosts.include(machine.is_master()) {
-                own.push((for_host(upload, &machine.facts), sum));
+                own.push((upload, sum));
             }
         }
         if own.is_empty() {
@@ -97,18 +97,6 @@ fn service_that_reads(live: &LiveConfig, path: &str) -> Option<Service> {
         return Some(Service::Containerd);
     }
     live.kubelet_reads(path).then_some(Service::Kubelet)
-}
-
-/// The same file for this host: `~/` and an empty owner are the login user's.
-fn for_host(upload: &Upload, facts: &Facts) -> Upload {
-    let mut own = upload.clone();
-    if let Some(rest) = upload.to.strip_prefix('~') {
-        own.to = format!("{}{rest}", facts.login.home);
-    }
-    if own.owner.is_empty() {
-        own.owner = facts.login.user.clone();
-    }
-    own
 }
 
 fn is_in_place(upload: &Upload, sum: &str, inspected: &Results) -> bool {

@@ -213,7 +213,6 @@ pub struct Listener {
 /// The user that ssh logged in as.
 #[derive(Clone, Debug)]
 pub struct LoginUser {
-    pub user: String,
     pub home: String,
     /// The text of `~/.kube/config`.
     pub kubeconfig: Option<String>,

@@ -164,7 +164,6 @@ pub fn parse(found: Results, now: SystemTime) -> Facts {
             .collect(),
         has_own_snapshotter: found.has("own-snapshotter"),
         login: LoginUser {
-            user: found.text("login").to_owned(),
             home: found.text("home").to_owned(),
             kubeconfig: found.get("user-kubeconfig").map(str::to_owned),
         },

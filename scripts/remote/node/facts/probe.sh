@@ -213,7 +213,6 @@ for component in containerd runc cni-plugins crictl kubeadm kubelet kubectl helm
 done
 
 IFS=: read -r _ _ _ _ _ home _ <<<"$(getent passwd "$LOGIN_USER")"
-value login "$LOGIN_USER"
 value home "$home"
 if [[ -e $home/.kube/config ]]; then
   result user-kubeconfig cat "$home/.kube/config" || value user-kubeconfig unreadable
