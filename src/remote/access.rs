@@ -1,11 +1,14 @@
 //! What all of a run's connections share.
 
+use super::jump::JumpHost;
+use super::ssh::Route;
 use crate::config::{Config, Secret, SshSettings, files};
 use crate::failure::{Failure, Result};
 use crate::process::{self, Permits};
 use crate::report;
+use std::collections::HashMap;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 /// sshd starts to drop connections at ten unfinished handshakes (its stock MaxStartups).
@@ -28,6 +31,7 @@ pub struct Access {
     pub(super) connections_kept: usize,
     pub(super) handshakes: Permits,
     pub(super) jump_handshakes: Permits,
+    jump_hosts: Mutex<HashMap<String, Arc<JumpHost>>>,
 }
 
 impl Access {
@@ -61,12 +65,26 @@ impl Access {
             connections_kept: connections.min(CONNECTIONS_KEPT) as usize,
             handshakes: Permits::new(HANDSHAKES.min(connections.max(1) as usize)),
             jump_handshakes: Permits::new(HANDSHAKES_THROUGH_JUMP_HOSTS),
+            jump_hosts: Mutex::default(),
         }))
     }
 
     /// How long the run has taken, to the millisecond.
     pub fn seconds(&self) -> f64 {
         self.started.elapsed().as_millis() as f64 / 1000.0
+    }
+
+    /// What the hosts behind a route's jump host share. None for a direct route.
+    pub(super) fn jump_host(&self, route: &Route) -> Option<Arc<JumpHost>> {
+        let proxy = route.proxy()?.clone();
+        Some(
+            self.jump_hosts
+                .lock()
+                .unwrap()
+                .entry(proxy)
+                .or_default()
+                .clone(),
+        )
     }
 
     /// Asks at most once, however many hosts want it.

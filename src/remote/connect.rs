@@ -2,11 +2,12 @@
 
 use super::access::Access;
 use super::host_keys::ChangedKey;
+use super::jump;
 use super::session::Session;
 use super::ssh::Route;
-use crate::config::{HostAddress, pattern};
+use crate::config::pattern;
 use crate::failure::{Failure, Result};
-use crate::process::{self, Child, interrupt};
+use crate::process::{Child, interrupt};
 use crate::report;
 use std::time::{Duration, Instant};
 
@@ -28,30 +29,34 @@ pub fn local(label: &str, access: &Access) -> Result<Session> {
 /// Opens a root session over ssh. `named` is whether the user named this host: only such a host is
 /// waited for while it boots, or has a changed key replaced.
 pub fn over_ssh(label: &str, route: &Route, access: &Access, named: bool) -> Result<Session> {
+    let mut session = log_in(label, route, access, named)?;
+    session.become_root(access)?;
+    Ok(session)
+}
+
+fn log_in(label: &str, route: &Route, access: &Access, named: bool) -> Result<Session> {
+    let jump_host = access.jump_host(route);
+    let (handshakes, mut first_turn) = match &jump_host {
+        Some(jump_host) => (&access.jump_handshakes, jump_host.approach()?),
+        None => (&access.handshakes, None),
+    };
     let started = Instant::now();
     let mut route = route.clone();
     let mut may_replace_key = named && access.ssh.replace_host_keys && !access.dry_run;
     let mut may_learn_jump_key = !route.is_strict();
     let mut announced = String::new();
-    loop {
-        let attempt = {
-            let handshakes = if route.is_indirect() {
-                &access.jump_handshakes
-            } else {
-                &access.handshakes
-            };
-            let _permit = handshakes.take()?;
-            Session::greet(label, Child::start("ssh", &route.ssh_arguments())?)
-        };
-        let lost = match attempt {
-            Ok(mut session) => return session.become_root(access).map(|()| session),
+    let (failure, ssh_output) = loop {
+        // The permit is kept while a jump host's key is learnt, so that no more hosts fail for lack of it.
+        let permit = handshakes.take()?;
+        let lost = match Session::greet(label, Child::start("ssh", &route.ssh_arguments())?) {
+            Ok(session) => return Ok(session),
             Err(failure) if failure.is_interruption() => return Err(failure),
             Err(failure) => failure,
         };
         let ssh_output = lost.evidence.join("\n");
         if let Some(changed) = ChangedKey::find_in(&ssh_output) {
             if !std::mem::take(&mut may_replace_key) || !changed.belongs_to(&route) {
-                return Err(changed.refusal());
+                break (changed.refusal(), ssh_output);
             }
             changed.replace(label)?;
             route = route.accepting_new_key();
@@ -60,7 +65,7 @@ pub fn over_ssh(label: &str, route: &Route, access: &Access, named: bool) -> Res
         if ssh_output.contains("Host key verification failed")
             && std::mem::take(&mut may_learn_jump_key)
         {
-            learn_jump_host_key(&route, access)?;
+            jump::learn_key(&route)?;
             continue;
         }
         let (failure, retry) = interpret(&ssh_output, &route);
@@ -68,25 +73,23 @@ pub fn over_ssh(label: &str, route: &Route, access: &Access, named: bool) -> Res
         match retry {
             Retry::WhileBooting if booting => {}
             Retry::WhileBusy if booting || started.elapsed() < BUSY_PATIENCE => {}
-            _ => return Err(failure.evidence(lost.evidence.into_iter().rev().take(3).rev())),
+            _ => {
+                let last_lines = lost.evidence.into_iter().rev().take(3).rev();
+                break (failure.evidence(last_lines), ssh_output);
+            }
         }
         if announced != failure.message {
             report::step(label, &format!("{}; trying again", failure.message));
             announced = failure.message;
         }
+        // No other host waits for one that is slow to come up.
+        drop((permit, first_turn.take()));
         interrupt::sleep(Duration::from_millis(500))?;
-    }
-}
-
-/// Connects to the jump host once, to store its key. `accept-new` on our command line does not
-/// reach the ssh that ProxyJump starts.
-fn learn_jump_host_key(route: &Route, access: &Access) -> Result<()> {
-    let Ok(jump) = route.get("proxyjump").parse::<HostAddress>() else {
-        return Ok(());
     };
-    let _permit = access.jump_handshakes.take()?;
-    let direct = Route::resolve(&jump, &Default::default(), &Default::default())?;
-    process::run("ssh", &direct.ssh_arguments(), Duration::from_secs(30)).map(drop)
+    if let Some(turn) = first_turn {
+        turn.end_with(&failure, &ssh_output);
+    }
+    Err(failure)
 }
 
 /// Turns what a failed ssh printed into a failure with a fix, and says whether to try again.

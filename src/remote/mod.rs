@@ -4,6 +4,7 @@ mod access;
 mod connect;
 mod host;
 mod host_keys;
+mod jump;
 mod link;
 mod service;
 mod session;

@@ -118,8 +118,11 @@ impl Route {
         matches!(self.get("stricthostkeychecking"), "true" | "yes")
     }
 
-    pub fn is_indirect(&self) -> bool {
-        self.config.contains_key("proxyjump") || self.config.contains_key("proxycommand")
+    /// The jump host or the command through which the host is reached.
+    pub fn proxy(&self) -> Option<&String> {
+        self.config
+            .get("proxyjump")
+            .or(self.config.get("proxycommand"))
     }
 
     /// The same route, ready to learn a key even under a strict configuration.

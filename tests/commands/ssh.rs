@@ -134,6 +134,68 @@ fn a_jump_hosts_key_is_learnt_by_meeting_it_alone() {
     assert_eq!(world.log().logins("gate").len(), 1);
 }
 
+/// Has ssh say this of every host behind a jump host. Returns how many of the twelve hosts it was started for.
+#[track_caller]
+fn attempts_through_a_jump_host(said: &str, message: &str) -> usize {
+    let world = World::fresh();
+    let hosts: Vec<String> = (1..=12).map(|number| format!("w{number}")).collect();
+    for host in &hosts {
+        ssh_says(&world, host, said, 2);
+    }
+    let mut run = world
+        .run("check --master w1 w[2:12] --ssh-option ProxyJump=gate --connect-timeout 0 --json")
+        .exits(3);
+    for host in &hosts {
+        run = run.blames(host, &[message]);
+    }
+    let log = world.log();
+    hosts
+        .iter()
+        .filter(|host| !log.logins(host).is_empty())
+        .count()
+}
+
+#[test]
+fn a_jump_host_that_refuses_is_asked_for_one_host_only() {
+    for (said, message) in [
+        (
+            "ops@gate: Permission denied (publickey).",
+            "login refused for ops@gate",
+        ),
+        (
+            "Received disconnect from gate port 22:2: Too many authentication failures",
+            "login refused",
+        ),
+        (
+            "Host key verification failed.",
+            "or of its jump host, is not known",
+        ),
+        (
+            &CHANGED_KEY.replace("w1", "gate"),
+            "the host key of gate has changed",
+        ),
+    ] {
+        let said = format!("{said}\nConnection closed by UNKNOWN port 65535");
+        assert_eq!(attempts_through_a_jump_host(&said, message), 1, "{said}");
+    }
+}
+
+#[test]
+fn the_failure_of_a_host_behind_a_jump_host_is_its_own() {
+    for (said, message) in [
+        (
+            "root@behind: Permission denied (publickey).",
+            "login refused",
+        ),
+        (
+            "channel 0: open failed: connect failed: No route to host\nConnection closed by UNKNOWN port 65535",
+            "no answer",
+        ),
+    ] {
+        assert_eq!(attempts_through_a_jump_host(said, message), 12, "{said}");
+    }
+}
+
 #[test]
 fn each_way_of_not_becoming_root_has_its_message() {
     let world = World::fresh();

@@ -65,21 +65,38 @@ fn many_hosts_pass_one_stock_bastion() {
         "h1",
         "iptables -A INPUT -s 10.77.0.1 -p tcp --dport 22 -j REJECT",
     );
-    let run = lab.sh(&format!(
+    lab.sh(&format!(
         "printf 'Host behind*\\n HostName {}\\n ProxyJump bastion\\n' | cat - ~/.ssh/config >config; cp config ~/.ssh/config
-        ssh-keygen -q -R {}; ssh-keygen -q -R bastion
-        k8s-cluster reset --dry-run 'behind[1:40]' --connect-timeout 0 --json | grep -c '\"unchanged\"'",
+        ssh-keygen -q -R {}; ssh-keygen -q -R bastion",
         lab.address("h1"),
         lab.address("bastion"),
-    ));
-    assert!(run.ok().stdout.ends_with("40"));
-    assert_eq!(
+    ))
+    .ok();
+    let look = "k8s-cluster reset --dry-run 'behind[1:40]' --connect-timeout 0";
+    let count = |options: &str, words: &str| {
+        lab.sh(&format!("{look} {options} --json | grep -c '{words}'"))
+            .ok()
+            .stdout
+    };
+    // The journal often cannot tell the unit of a process that logs and exits, so it is read whole.
+    let logged = |words: &str| {
         lab.root(
             "bastion",
-            "journalctl -q -u ssh | grep -c Maxstartups -i || true"
-        ),
-        "0"
+            &format!("journalctl -q | grep -ciE '{words}' || true"),
+        )
+    };
+    assert_eq!(count("", "\"unchanged\""), "40");
+    assert_eq!(logged("preauth"), "1");
+
+    // A wrong login is tried once, and so leaves the way open for the right one.
+    let refused = count(
+        "--ssh-option ProxyJump=stranger@bastion",
+        "login refused for stranger@",
     );
+    assert_eq!(refused, "40");
+    assert_eq!(count("", "\"unchanged\""), "40");
+    assert_eq!(logged("closed by invalid user"), "1");
+    assert_eq!(logged("maxstartups|drop connection"), "0");
 }
 
 #[test]
@@ -164,7 +181,7 @@ mod faults {
         assert_eq!(
             lab.root(
                 "h2",
-                "journalctl -q -u ssh | grep -c 'Invalid user nobody\\|user nobody .*preauth'"
+                "journalctl -q | grep -c 'Invalid user nobody\\|user nobody .*preauth'"
             ),
             "1"
         );
