@@ -76,15 +76,15 @@ impl Access {
 
     /// What the hosts behind a route's jump host share. None for a direct route.
     pub(super) fn jump_host(&self, route: &Route) -> Option<Arc<JumpHost>> {
-        let proxy = route.proxy()?.clone();
-        Some(
-            self.jump_hosts
-                .lock()
-                .unwrap()
-                .entry(proxy)
-                .or_default()
-                .clone(),
-        )
+        // A proxy command may log in as the host's user, and a strict route does not learn the jump host's key.
+        let way = format!(
+            "{} {} {}",
+            route.proxy()?,
+            route.get("user"),
+            route.is_strict()
+        );
+        let mut jump_hosts = self.jump_hosts.lock().unwrap();
+        Some(jump_hosts.entry(way).or_default().clone())
     }
 
     /// Asks at most once, however many hosts want it.

@@ -37,17 +37,26 @@ pub fn over_ssh(label: &str, route: &Route, access: &Access, named: bool) -> Res
 fn log_in(label: &str, route: &Route, access: &Access, named: bool) -> Result<Session> {
     let jump_host = access.jump_host(route);
     let (handshakes, mut first_turn) = match &jump_host {
-        Some(jump_host) => (&access.jump_handshakes, jump_host.approach()?),
+        Some(jump_host) => (&access.jump_handshakes, jump_host.first_turn()),
         None => (&access.handshakes, None),
+    };
+    let give_up = |failure: Failure, ssh_output: &str| {
+        if let Some(jump_host) = &jump_host {
+            jump_host.note(label, &failure, ssh_output);
+        }
+        Err(failure)
     };
     let started = Instant::now();
     let mut route = route.clone();
     let mut may_replace_key = named && access.ssh.replace_host_keys && !access.dry_run;
     let mut may_learn_jump_key = !route.is_strict();
     let mut announced = String::new();
-    let (failure, ssh_output) = loop {
-        // The permit is kept while a jump host's key is learnt, so that no more hosts fail for lack of it.
+    loop {
+        // The permit is kept until a jump host's key is learnt or its refusal noted, so that no more hosts fail there.
         let permit = handshakes.take()?;
+        if let Some(jump_host) = &jump_host {
+            jump_host.check()?;
+        }
         let lost = match Session::greet(label, Child::start("ssh", &route.ssh_arguments())?) {
             Ok(session) => return Ok(session),
             Err(failure) if failure.is_interruption() => return Err(failure),
@@ -56,7 +65,7 @@ fn log_in(label: &str, route: &Route, access: &Access, named: bool) -> Result<Se
         let ssh_output = lost.evidence.join("\n");
         if let Some(changed) = ChangedKey::find_in(&ssh_output) {
             if !std::mem::take(&mut may_replace_key) || !changed.belongs_to(&route) {
-                break (changed.refusal(), ssh_output);
+                return give_up(changed.refusal(), &ssh_output);
             }
             changed.replace(label)?;
             route = route.accepting_new_key();
@@ -75,7 +84,7 @@ fn log_in(label: &str, route: &Route, access: &Access, named: bool) -> Result<Se
             Retry::WhileBusy if booting || started.elapsed() < BUSY_PATIENCE => {}
             _ => {
                 let last_lines = lost.evidence.into_iter().rev().take(3).rev();
-                break (failure.evidence(last_lines), ssh_output);
+                return give_up(failure.evidence(last_lines), &ssh_output);
             }
         }
         if announced != failure.message {
@@ -85,11 +94,7 @@ fn log_in(label: &str, route: &Route, access: &Access, named: bool) -> Result<Se
         // No other host waits for one that is slow to come up.
         drop((permit, first_turn.take()));
         interrupt::sleep(Duration::from_millis(500))?;
-    };
-    if let Some(turn) = first_turn {
-        turn.end_with(&failure, &ssh_output);
     }
-    Err(failure)
 }
 
 /// Turns what a failed ssh printed into a failure with a fix, and says whether to try again.

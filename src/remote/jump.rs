@@ -7,48 +7,49 @@ use super::ssh::Route;
 use crate::config::{HostAddress, pattern};
 use crate::failure::{Failure, Result};
 use crate::process;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 #[derive(Default)]
-enum Passage {
-    #[default]
-    Untried,
-    Open,
-    Refused(Failure),
+pub struct JumpHost {
+    is_tried: Mutex<bool>,
+    refusal: OnceLock<Failure>,
 }
-
-#[derive(Default)]
-pub struct JumpHost(Mutex<Passage>);
-
-/// The first host's turn at a jump host. The others wait until it is dropped.
-pub struct FirstTurn<'a>(MutexGuard<'a, Passage>);
 
 impl JumpHost {
-    /// Gives the first host its turn. Any other waits for that turn's end, and fails if the jump host refused.
-    pub fn approach(&self) -> Result<Option<FirstTurn<'_>>> {
-        let mut passage = self.0.lock().unwrap();
-        match &*passage {
-            Passage::Open => Ok(None),
-            Passage::Refused(failure) => Err(failure.clone()),
-            Passage::Untried => {
-                *passage = Passage::Open;
-                Ok(Some(FirstTurn(passage)))
-            }
+    /// Gives the first host a turn of its own. Any other waits until that is dropped, and gets none.
+    pub fn first_turn(&self) -> Option<MutexGuard<'_, bool>> {
+        let mut is_tried = self.is_tried.lock().unwrap();
+        if *is_tried {
+            return None;
+        }
+        *is_tried = true;
+        Some(is_tried)
+    }
+
+    /// Fails if the jump host has turned another host away.
+    pub fn check(&self) -> Result<()> {
+        match self.refusal.get() {
+            Some(refusal) => Err(refusal.clone()),
+            None => Ok(()),
         }
     }
-}
 
-impl FirstTurn<'_> {
-    /// Hands the failure on to the other hosts, if it was the jump host's key or login that failed.
-    pub fn end_with(mut self, failure: &Failure, ssh_output: &str) {
+    /// Keeps a host's failure for the others, if it was the jump host's key or login that failed.
+    pub fn note(&self, label: &str, failure: &Failure, ssh_output: &str) {
         let key_or_login = pattern!(
             r"Host key verification failed|Permission denied \(|Too many authentication failures"
         );
         // ssh says this when the inner ssh, which logs in to the jump host, has ended.
         let jump_ended = ssh_output.contains("Connection closed by UNKNOWN");
         if jump_ended && key_or_login.is_match(ssh_output) {
-            *self.0 = Passage::Refused(failure.clone());
+            self.refusal.get_or_init(|| Failure {
+                message: format!(
+                    "not tried, since {label} did not get past the same jump host: {}",
+                    failure.message
+                ),
+                ..failure.clone()
+            });
         }
     }
 }

@@ -181,6 +181,45 @@ fn a_jump_host_that_refuses_is_asked_for_one_host_only() {
 }
 
 #[test]
+fn a_jump_hosts_refusal_is_shared_only_by_the_hosts_of_the_same_user() {
+    let world = World::fresh();
+    let said = "ops@gate: Permission denied (publickey).\nConnection closed by UNKNOWN port 65535";
+    for host in ["w1", "w2"] {
+        ssh_says(&world, host, said, 1);
+    }
+    world
+        .run("check --master m1 ops@w1 ops@w2 w3 --ssh-option ProxyJump=gate --json")
+        .outcomes("m1=ok ops@w1=refused ops@w2=refused w3=ok")
+        .says("did not get past the same jump host: login refused for ops@gate");
+}
+
+#[test]
+fn a_jump_host_that_refuses_once_it_has_booted_is_not_asked_for_every_host() {
+    let world = World::fresh();
+    let hosts: Vec<String> = (1..=20).map(|number| format!("w{number}")).collect();
+    let said = [
+        "ssh: connect to host gate port 22: Connection refused",
+        "ops@gate: Permission denied (publickey).",
+    ];
+    for host in &hosts {
+        world.host(host, |host| {
+            host.ssh_errors = said
+                .map(|line| format!("{line}\nConnection closed by UNKNOWN port 65535"))
+                .into()
+        });
+    }
+    world
+        .run("check --master w1 w[2:20] --ssh-option ProxyJump=gate")
+        .exits(3);
+    let log = world.log();
+    let refused = hosts
+        .iter()
+        .filter(|host| log.logins(host).len() == 2)
+        .count();
+    assert!((1..=8).contains(&refused), "{refused} logins were refused");
+}
+
+#[test]
 fn the_failure_of_a_host_behind_a_jump_host_is_its_own() {
     for (said, message) in [
         (

@@ -73,11 +73,7 @@ fn many_hosts_pass_one_stock_bastion() {
     ))
     .ok();
     let look = "k8s-cluster reset --dry-run 'behind[1:40]' --connect-timeout 0";
-    let count = |options: &str, words: &str| {
-        lab.sh(&format!("{look} {options} --json | grep -c '{words}'"))
-            .ok()
-            .stdout
-    };
+    let reached = || lab.sh(look).ok().stdout.matches("unchanged").count();
     // The journal often cannot tell the unit of a process that logs and exits, so it is read whole.
     let logged = |words: &str| {
         lab.root(
@@ -85,16 +81,21 @@ fn many_hosts_pass_one_stock_bastion() {
             &format!("journalctl -q | grep -ciE '{words}' || true"),
         )
     };
-    assert_eq!(count("", "\"unchanged\""), "40");
+    assert_eq!(reached(), 40);
     assert_eq!(logged("preauth"), "1");
 
     // A wrong login is tried once, and so leaves the way open for the right one.
-    let refused = count(
-        "--ssh-option ProxyJump=stranger@bastion",
-        "login refused for stranger@",
+    let refused = lab
+        .sh(&format!("{look} --ssh-option ProxyJump=stranger@bastion"))
+        .exits(1);
+    assert_eq!(
+        refused
+            .stdout
+            .matches("login refused for stranger@")
+            .count(),
+        40
     );
-    assert_eq!(refused, "40");
-    assert_eq!(count("", "\"unchanged\""), "40");
+    assert_eq!(reached(), 40);
     assert_eq!(logged("closed by invalid user"), "1");
     assert_eq!(logged("maxstartups|drop connection"), "0");
 }
