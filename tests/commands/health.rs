@@ -49,6 +49,17 @@ fn lost_routes_and_rules_are_put_back() {
     assert_found_and_repaired(&world, "it lacks the iptables rules");
 }
 
+#[test]
+fn wait_ready_with_no_hosts_names_a_nodes_fault() {
+    let world = World::built_with_bridge();
+    world.host("w1", |host| host.pod_routes.clear());
+    world
+        .run("wait-ready --master m1")
+        .exits(1)
+        .says("it has no route to the pods on m1, w2")
+        .says("fix: run: k8s-cluster up --master m1 w1");
+}
+
 /// A master that has just been restored is such a node, if it has a new name.
 #[test]
 fn a_node_that_gets_its_pod_range_during_the_run_is_routed_to() {
