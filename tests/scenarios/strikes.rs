@@ -16,6 +16,10 @@ mod faults {
         "status --master m1",
     ];
 
+    /// These are announced only if something is still under way, so the next run may go without them.
+    const WAITS_THAT_MAY_NOT_COME: [&str; 2] =
+        ["wait for the API server", "copy the other programs"];
+
     /// The hosts and steps of an undisturbed run, in order.
     fn steps_of(lab: &Lab, command: &str) -> Vec<(String, String)> {
         let run = lab
@@ -31,8 +35,7 @@ mod faults {
             // An address in a step's name differs from run to run.
             let name = name.split("10.77.").next().unwrap();
             let step = (host.to_owned(), name.to_owned());
-            // Such a wait is announced only if there is something to wait for.
-            let is_certain = name != "wait for the API server";
+            let is_certain = !WAITS_THAT_MAY_NOT_COME.contains(&name);
             if event["event"] == "step" && is_certain && !steps.contains(&step) {
                 steps.push(step);
             }
